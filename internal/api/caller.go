@@ -1,0 +1,52 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+)
+
+// Caller is the way back to whoever made a request. Either function may be
+// nil, and both may be called from several goroutines.
+type Caller struct {
+	// Notify receives events in order. It is not called after the request returns.
+	Notify func(Event)
+
+	// Ask gets the params of an elicitation/create request and returns its
+	// result. On an error the question is declined, and the request fails with
+	// that error once the server has finished.
+	Ask func(ctx context.Context, question json.RawMessage) (json.RawMessage, error)
+}
+
+// Send passes an event on, if anybody listens.
+func (c Caller) Send(e Event) {
+	if c.Notify != nil {
+		c.Notify(e)
+	}
+}
+
+// Note sends a remark for the user's stderr.
+func (c Caller) Note(text string) { c.Send(Event{Type: EventNote, Text: text}) }
+
+// Event is something that happened while a request ran. Its Text is redacted.
+type Event struct {
+	Type     EventType `json:"type"`
+	Text     string    `json:"text,omitempty"`
+	Progress float64   `json:"progress,omitempty"`
+	Total    float64   `json:"total,omitempty"`
+	// Body is set for EventResource.
+	Body json.RawMessage `json:"-"`
+}
+
+// EventType tells events apart.
+type EventType string
+
+// The types of event.
+const (
+	EventNote       EventType = "note"       // Text is a remark or a warning
+	EventTrace      EventType = "trace"      // Text is a protocol message, if Request.Trace is set
+	EventConnecting EventType = "connecting" // the request waits for its server to start
+	EventConnected  EventType = "connected"  // that wait is over
+	EventProgress   EventType = "progress"   // Progress of Total (0 if unknown), with Text
+	EventResource   EventType = "resource"   // OpWatch: Body is a resources/read result
+	EventChanged    EventType = "changed"    // OpChanges: Text is OpTools, OpResources or OpPrompts
+)

@@ -1,0 +1,101 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Op is what a request asks for.
+type Op string
+
+// The operations, each with the Result.Body that it gives. A listing is an
+// array of the server's own objects from all pages, and is empty if the server
+// lacks the capability.
+const (
+	OpCall      Op = "call"      // the result of calling the tool Name
+	OpTool      Op = "tool"      // the definition of the tool Name
+	OpTools     Op = "tools"     // a listing, less the tools that Server.Filter hides
+	OpResources Op = "resources" // a listing
+	OpTemplates Op = "templates" // a listing of resource templates
+	OpPrompts   Op = "prompts"   // a listing
+	OpRead      Op = "read"      // the result of reading the resource whose URI is Name
+	OpPrompt    Op = "prompt"    // the result of getting the prompt Name
+	OpComplete  Op = "complete"  // the result of completion/complete with Completion
+	OpInfo      Op = "info"      // an Info
+	OpWatch     Op = "watch"     // none: EventResource for the URI Name, now and on each update, until cancelled
+	OpChanges   Op = "changes"   // none: EventChanged whenever a listing may have changed, until cancelled
+)
+
+// Request is one operation on one server.
+type Request struct {
+	Op         Op          `json:"op"`
+	Server     *Server     `json:"server"`
+	Name       string      `json:"name,omitempty"`
+	Arguments  Arguments   `json:"arguments,omitzero"` // of OpCall and OpPrompt
+	Completion *Completion `json:"completion,omitempty"`
+	Batch      Batch       `json:"batch,omitzero"`
+
+	// Limit is a hard limit that includes connecting, and replaces
+	// Server.Timeout. Zero is no limit at all.
+	Limit *time.Duration `json:"limit,omitempty"`
+
+	ReadOnly bool `json:"read_only,omitempty"` // only tools that declare readOnlyHint may be called
+	Pin      *Pin `json:"pin,omitempty"`       // set if a lock file covers the server
+
+	Parallel bool `json:"parallel,omitempty"`  // the call may overlap others
+	DryRun   bool `json:"dry_run,omitempty"`   // the Body is the arguments object, and nothing is called
+	Detail   bool `json:"detail,omitempty"`    // fill in Result.Tool and Result.Arguments
+	Trace    bool `json:"trace,omitempty"`     // send EventTrace
+	WarmOnly bool `json:"warm_only,omitempty"` // fail as Unavailable rather than start anything
+}
+
+// Pin is what a lock file says about the tool that is being called.
+type Pin struct {
+	File string `json:"file"`
+	// Digest is that of the tool's locked definition, or empty if it has none.
+	Digest string `json:"digest,omitempty"`
+}
+
+// Arguments are a call's arguments before its schema has typed them. Typing
+// happens beside the cached schema, which keeps a warm call to one round trip.
+type Arguments struct {
+	// Base, Fields and Over are laid on each other in this order. Base and Over
+	// are JSON objects; Over is the line of a batch.
+	Base       json.RawMessage `json:"base,omitempty"`
+	Fields     []Field         `json:"fields,omitempty"`
+	Over       json.RawMessage `json:"over,omitempty"`
+	NoValidate bool            `json:"no_validate,omitempty"`
+}
+
+// Field is one KEY=VALUE argument. Both are valid UTF-8.
+type Field struct {
+	Key   string    `json:"key"`
+	Value string    `json:"value"`
+	Form  FieldForm `json:"form,omitempty"`
+}
+
+// FieldForm says how a Field's value is to be read.
+type FieldForm string
+
+// The forms of a field.
+const (
+	FieldText  FieldForm = ""      // typed by the schema
+	FieldWhole FieldForm = "whole" // the same, but always one element of a string array
+	FieldJSON  FieldForm = "json"  // JSON, exactly
+)
+
+// Completion holds the params of a completion/complete request.
+type Completion struct {
+	Ref      json.RawMessage `json:"ref"`
+	Argument json.RawMessage `json:"argument"`
+	Context  json.RawMessage `json:"context,omitempty"`
+}
+
+// Info is what a server said about itself in the handshake.
+type Info struct {
+	Transport    Transport       `json:"transport"`
+	Protocol     string          `json:"protocol"`
+	ServerInfo   json.RawMessage `json:"server_info"`
+	Instructions string          `json:"instructions"`
+	Capabilities json.RawMessage `json:"capabilities"`
+}

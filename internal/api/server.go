@@ -1,0 +1,159 @@
+package api
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"time"
+)
+
+// Server is a resolved server: every variable expanded, every path absolute,
+// every default filled in. Exactly one of Process and Remote is set.
+type Server struct {
+	// Name is the configured name. For an ad-hoc server it is the operand, redacted.
+	Name    string `json:"name"`
+	Session string `json:"session,omitempty"`
+
+	// Source is the file that defines the server, if one does. Revision is a
+	// digest of the entry's session-defining keys before expansion. Together they
+	// tell an edit, which retires the old session, from another shell's variables.
+	Source   string `json:"source,omitempty"`
+	Revision string `json:"revision,omitempty"`
+
+	Process  *Process  `json:"process,omitempty"`
+	Remote   *Remote   `json:"remote,omitempty"`
+	Protocol string    `json:"protocol,omitempty"` // a pinned MCP revision
+	Roots    []string  `json:"roots,omitempty"`
+	Sampling *Sampling `json:"sampling,omitempty"` // nil unless a model is configured and enabled
+	Proxy    Proxy     `json:"proxy,omitzero"`
+
+	// The rest can differ between requests that share a session. A timeout of zero is none.
+	Timeout        time.Duration `json:"timeout,omitempty"`
+	ConnectTimeout time.Duration `json:"connect_timeout,omitempty"`
+	IdleTimeout    time.Duration `json:"idle_timeout,omitempty"`
+	Parallel       *bool         `json:"parallel,omitempty"` // supports_parallel_tool_calls
+	Filter         Filter        `json:"filter,omitzero"`
+	OSVURL         string        `json:"osv_url,omitempty"` // empty turns the malware check off
+	Secrets        []string      `json:"secrets,omitempty"` // values that no message may show
+	LogFile        string        `json:"log_file,omitempty"`
+	CacheDir       string        `json:"cache_dir,omitempty"` // mcpx's own, shared by all servers
+
+	// Whether models and serve are kept from the server's resources and prompts.
+	HideResources bool `json:"-"`
+	HidePrompts   bool `json:"-"`
+}
+
+// Process is a server that speaks on stdin and stdout.
+type Process struct {
+	Path        string   `json:"path"`
+	Interpreter string   `json:"interpreter,omitempty"` // what a script's #! line resolves to
+	Args        []string `json:"args,omitempty"`
+	Dir         string   `json:"dir"`
+	// The environment is Ambient, then Env; both are sorted NAME=VALUE pairs.
+	// Env (HOME, env, inherit_env, proxy and CA variables) is part of a
+	// session's identity. Ambient (PATH, TERM, LANG and the like) is not.
+	Env     []string `json:"env,omitempty"`
+	Ambient []string `json:"ambient,omitempty"`
+}
+
+// Remote is a server behind a URL.
+type Remote struct {
+	URL       string            `json:"url"`
+	Transport Transport         `json:"transport,omitempty"` // empty: HTTP, falling back to SSE
+	Headers   map[string]string `json:"headers,omitempty"`   // by canonical name
+	TLS       TLS               `json:"tls,omitzero"`
+	OAuth     OAuth             `json:"oauth,omitzero"`
+}
+
+// Transport is a way to reach a server.
+type Transport string
+
+// The transports.
+const (
+	Stdio Transport = "stdio"
+	HTTP  Transport = "http"
+	SSE   Transport = "sse"
+)
+
+// TLS holds a remote server's TLS settings.
+type TLS struct {
+	Insecure bool `json:"insecure,omitempty"`
+	// CAFile is ssl_verify's bundle, else the calling shell's SSL_CERT_FILE.
+	CAFile   string `json:"ca_file,omitempty"`
+	CertFile string `json:"cert_file,omitempty"`
+	KeyFile  string `json:"key_file,omitempty"` // empty if CertFile holds the key too
+}
+
+// Proxy holds the calling shell's proxy variables.
+type Proxy struct {
+	HTTP  string `json:"http,omitempty"`
+	HTTPS string `json:"https,omitempty"`
+	None  string `json:"none,omitempty"`
+}
+
+// OAuth says whose tokens a remote server gets, and how they are obtained.
+type OAuth struct {
+	// TokenFile stands for the account: one for each entry and URL. It is
+	// empty if the entry turns OAuth off.
+	TokenFile         string `json:"token_file,omitempty"`
+	ClientID          string `json:"client_id,omitempty"`
+	ClientSecret      string `json:"client_secret,omitempty"`
+	PrivateKey        string `json:"private_key,omitempty"` // path of a PEM file, for private_key_jwt
+	Scope             string `json:"scope,omitempty"`       // separated by spaces
+	RedirectPort      int    `json:"redirect_port,omitempty"`
+	ClientName        string `json:"client_name,omitempty"`
+	ClientMetadataURL string `json:"client_metadata_url,omitempty"`
+	Issuer            string `json:"issuer,omitempty"`
+	ClientCredentials bool   `json:"client_credentials,omitempty"` // grant: client_credentials
+}
+
+// Sampling is the model that a server may use, and the limits on that use.
+type Sampling struct {
+	BaseURL       string        `json:"base_url"`
+	APIKey        string        `json:"api_key,omitempty"`
+	DefaultModel  string        `json:"default_model,omitempty"` // llm.model
+	Model         string        `json:"model,omitempty"`         // sampling.model
+	AllowedModels []string      `json:"allowed_models,omitempty"`
+	MaxTokensCap  int           `json:"max_tokens_cap"`
+	Timeout       time.Duration `json:"timeout"`
+	MaxRPM        int           `json:"max_rpm"`
+	MaxToolRounds int           `json:"max_tool_rounds"`
+	LogLevel      string        `json:"log_level,omitempty"`
+}
+
+// Filter hides tools by name or glob. An Include that is empty but not nil hides all.
+type Filter struct {
+	Include []string `json:"include,omitzero"`
+	Exclude []string `json:"exclude,omitempty"`
+}
+
+// Transport is the configured transport, or the one that will be tried first.
+func (s *Server) Transport() Transport {
+	switch {
+	case s.Process != nil:
+		return Stdio
+	case s.Remote.Transport != "":
+		return s.Remote.Transport
+	}
+	return HTTP
+}
+
+// Key identifies the session that serves s. It covers credentials without revealing them.
+func (s *Server) Key() string {
+	h := sha256.New()
+	fmt.Fprintf(h, "%q %q %q %q", s.Name, s.Session, s.Protocol, s.Roots)
+	if p := s.Process; p != nil {
+		fmt.Fprintf(h, "%q %q %q %q", p.Path, p.Interpreter, p.Args, p.Env)
+		// A named session keeps the directory that it started in.
+		if s.Session == "" {
+			fmt.Fprintf(h, "%q", p.Dir)
+		}
+	}
+	if s.Remote != nil {
+		fmt.Fprintf(h, "%#v %q", *s.Remote, s.Proxy)
+	}
+	if s.Sampling != nil {
+		fmt.Fprintf(h, "%q %q %q", s.Sampling.BaseURL, s.Sampling.APIKey, s.Proxy)
+	}
+	return hex.EncodeToString(h.Sum(nil)[:16])
+}

@@ -1,0 +1,53 @@
+package api
+
+// Status describes the daemon and its sessions.
+type Status struct {
+	Daemon   DaemonStatus    `json:"daemon"`
+	Sessions []SessionStatus `json:"sessions"`
+}
+
+// DaemonStatus describes the daemon. PID and Version are null if none is running.
+type DaemonStatus struct {
+	Running bool    `json:"running"`
+	PID     *int    `json:"pid"`
+	Version *string `json:"version"`
+	Socket  string  `json:"socket"`
+	// Goroutines and HeapBytes let a leak be seen from outside.
+	Goroutines int    `json:"goroutines,omitempty"`
+	HeapBytes  uint64 `json:"heap_bytes,omitempty"`
+}
+
+// SessionStatus describes one session. What does not apply to it is null.
+type SessionStatus struct {
+	Server      string         `json:"server"`
+	Session     *string        `json:"session"`
+	Transport   Transport      `json:"transport"`
+	State       SessionState   `json:"state"`
+	PID         *int           `json:"pid"`
+	Cwd         *string        `json:"cwd"`
+	Tools       int            `json:"tools"`
+	Calls       int            `json:"calls"`
+	Errors      int            `json:"errors"`
+	IdleSeconds int            `json:"idle_s"`
+	Sampling    *SamplingStats `json:"sampling"`
+}
+
+// SessionState is what a session is doing.
+type SessionState string
+
+// The states of a session.
+const (
+	Connecting SessionState = "connecting"
+	Ready      SessionState = "ready"
+	Busy       SessionState = "busy"
+	NeedsLogin SessionState = "needs_login"
+	Failed     SessionState = "failed"
+)
+
+// SamplingStats counts a session's use of the model.
+type SamplingStats struct {
+	Requests     int `json:"requests"`
+	Errors       int `json:"errors"`
+	TokensUsed   int `json:"tokens_used"`
+	ToolUseCount int `json:"tool_use_count"`
+}

@@ -1,0 +1,44 @@
+// Package atomicfile replaces files so that a reader, or a crash, finds either
+// the old content or the new.
+package atomicfile
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces the file at path, and waits until it is on disk. It follows a
+// symbolic link, as dotfile managers expect, and creates missing directories.
+func Write(path string, data []byte, perm fs.FileMode) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	return replace(path, data, perm, (*os.File).Sync)
+}
+
+// WriteCache replaces a private file that can be made again, and so does not wait for the disk.
+func WriteCache(path string, data []byte) error {
+	return replace(path, data, 0o600, func(*os.File) error { return nil })
+}
+
+func replace(path string, data []byte, perm fs.FileMode, flush func(*os.File) error) error {
+	dir := filepath.Dir(path)
+	// Whoever may read the file may enter its directory.
+	if err := os.MkdirAll(dir, 0o700|perm&0o044|perm&0o044>>2); err != nil {
+		return err
+	}
+	f, err := os.CreateTemp(dir, ".mcpx-*")
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err = errors.Join(err, f.Chmod(perm), flush(f), f.Close()); err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(f.Name())
+	}
+	return err
+}

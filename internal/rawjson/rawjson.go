@@ -1,0 +1,56 @@
+// Package rawjson handles JSON that mcpx carries but must never reinterpret:
+// digits, key order and escapes stay as they were written.
+package rawjson
+
+import (
+	"bytes"
+	"encoding/json"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
+)
+
+// View gives gjson access to data without the copies that gjson.GetBytes makes,
+// which would multiply the memory that a large result needs. The caller must
+// not change data afterwards.
+func View(data []byte) gjson.Result {
+	return gjson.Parse(unsafe.String(unsafe.SliceData(data), len(data)))
+}
+
+// Bytes is the JSON text of r, without a copy. The caller must not change it.
+func Bytes(r gjson.Result) json.RawMessage {
+	return unsafe.Slice(unsafe.StringData(r.Raw), len(r.Raw))
+}
+
+// Marshal is json.Marshal, except that <, & and > are left alone, in raw fields too.
+func Marshal(v any) (json.RawMessage, error) {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(v); err != nil {
+		return nil, err
+	}
+	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), nil
+}
+
+// Quote is s as a JSON string.
+func Quote(s string) json.RawMessage {
+	quoted, _ := Marshal(s) // a string always encodes
+	return quoted
+}
+
+// Array joins values into a JSON array.
+func Array(values []json.RawMessage) json.RawMessage {
+	size := 2
+	for _, v := range values {
+		size += len(v) + 1
+	}
+	out := append(make([]byte, 0, size), '[')
+	for i, v := range values {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(out, v...)
+	}
+	return append(out, ']')
+}

@@ -1,0 +1,22 @@
+// Package version says which build of mcpx this is.
+package version
+
+import (
+	"runtime/debug"
+	"strings"
+)
+
+// release is set by the linker in release builds.
+var release string
+
+// String is the release's version, else the one that the go command derived
+// from the checkout, else "devel".
+func String() string {
+	if release != "" {
+		return release
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+		return info.Main.Version[1:]
+	}
+	return "devel"
+}
