@@ -1,0 +1,73 @@
+package demo
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+const maxExcerptRunes = 200
+
+// hit is a section that holds every word of a query.
+type hit struct {
+	Page    string `json:"page"`
+	Section string `json:"section"`
+	Excerpt string `json:"excerpt"`
+	URI     string `json:"uri"`
+
+	inHeading, inText int
+}
+
+// search ranks sections by the words in their heading, then by those in their text.
+func search(pages []page, query string) []hit {
+	words := strings.Fields(strings.ToLower(query))
+	hits := []hit{}
+	for _, p := range pages {
+		for _, s := range p.sections {
+			text := s.heading + "\n" + strings.Join(s.paragraphs, "\n") + "\n" + s.code
+			if len(words) == 0 || wordsIn(text, words) < len(words) {
+				continue
+			}
+			hits = append(hits, hit{
+				Page: p.name, Section: s.heading, Excerpt: excerpt(s, words), URI: p.uri(),
+				inHeading: wordsIn(s.heading, words), inText: occurrences(text, words),
+			})
+		}
+	}
+	slices.SortStableFunc(hits, func(a, b hit) int {
+		return cmp.Or(cmp.Compare(b.inHeading, a.inHeading), cmp.Compare(b.inText, a.inText))
+	})
+	return hits
+}
+
+// excerpt is the start of the first paragraph that has the most of words.
+func excerpt(s section, words []string) string {
+	if len(s.paragraphs) == 0 {
+		return ""
+	}
+	best := slices.MaxFunc(s.paragraphs, func(a, b string) int {
+		return cmp.Compare(wordsIn(a, words), wordsIn(b, words))
+	})
+	if runes := []rune(best); len(runes) > maxExcerptRunes {
+		return strings.TrimSpace(string(runes[:maxExcerptRunes-1])) + "…"
+	}
+	return best
+}
+
+func wordsIn(text string, words []string) (n int) {
+	text = strings.ToLower(text)
+	for _, word := range words {
+		if strings.Contains(text, word) {
+			n++
+		}
+	}
+	return n
+}
+
+func occurrences(text string, words []string) (n int) {
+	text = strings.ToLower(text)
+	for _, word := range words {
+		n += strings.Count(text, word)
+	}
+	return n
+}
