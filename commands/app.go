@@ -1,0 +1,130 @@
+// Package commands is mcpx's command line. Each command has a file, in which a
+// constructor binds its flags to an options struct, and a run function does the
+// work. Commands speak no protocol: they hand requests to an api.Backend and
+// results to package format. They return errors, which Run alone reports.
+package commands
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"mcpx/internal/api"
+	"mcpx/internal/config"
+	"mcpx/internal/version"
+)
+
+// Run runs the command line args, which do not include the program's name, and
+// returns the exit code. To report a signal, cancel ctx with an Interrupt.
+func Run(ctx context.Context, args []string, streams Streams) int {
+	a := newApp(streams)
+	defer a.close()
+	return a.exitCode(ctx, a.execute(ctx, args))
+}
+
+// app is what the commands of one run share. Its methods are safe for concurrent use.
+type app struct {
+	stdin  io.Reader
+	stdout *stdout
+	stderr *stderr
+	global globalOptions
+	line   line
+
+	// config is the configuration, read no further than a command needs it.
+	config func() *config.Config
+	// backend is where requests go, with all that the global flags put around it.
+	backend func() api.Backend
+	// cache is --cache, for the commands that have it.
+	cache time.Duration
+	// closeBackend is set once there is a backend.
+	closeBackend func()
+}
+
+func newApp(streams Streams) *app {
+	a := &app{stdin: streams.In, stdout: &stdout{w: streams.Out}, stderr: &stderr{w: streams.Err}}
+	a.config = sync.OnceValue(a.loadConfig)
+	a.backend = sync.OnceValue(a.openBackend)
+	return a
+}
+
+func (a *app) close() {
+	if a.closeBackend != nil {
+		a.closeBackend()
+	}
+}
+
+func (a *app) execute(ctx context.Context, args []string) error {
+	var lineErr error
+	a.line, lineErr = arrange(a.root(), a.global.flags(), args)
+	for _, flag := range a.line.flags {
+		// Known before parsing starts, since it says how to report a bad flag.
+		if flag == "--errors=json" {
+			a.global.errors = errorsJSON
+		}
+	}
+	if lineErr != nil {
+		return lineErr
+	}
+
+	parser := &cli.App{
+		Name:           a.line.command.path(),
+		HideHelp:       true,
+		Compiled:       time.Unix(0, 0), // or it looks at the executable
+		Action:         func(c *cli.Context) error { return a.dispatch(c.Context, c.Args().Slice()) },
+		OnUsageError:   func(_ *cli.Context, err error, _ bool) error { return a.flagError(err) },
+		ExitErrHandler: func(*cli.Context, error) {},
+	}
+	for _, o := range a.line.options {
+		parser.Flags = append(parser.Flags, o)
+	}
+	words := append([]string{parser.Name}, a.line.flags...)
+	return parser.RunContext(ctx, append(append(words, "--"), a.line.operands...))
+}
+
+// flagError is the flag's own refusal, since the parser's repeats the value, which may be a secret.
+func (a *app) flagError(parseErr error) error {
+	var err error
+	for _, o := range a.line.options {
+		err = cmp.Or(err, o.err)
+	}
+	return cmp.Or(err, error(api.Errorf(api.Usage, "%v", parseErr)))
+}
+
+func (a *app) dispatch(ctx context.Context, operands []string) error {
+	c := a.line.command
+	if a.global.version {
+		_, err := fmt.Fprintln(a.stdout, "mcpx", version.String())
+		return err
+	}
+	explain := a.global.help && c.explain != nil && len(operands) == len(strings.Fields(c.operands))
+	if c.run == nil || a.global.help && !explain {
+		return a.printHelp(shortHelp(c))
+	}
+	if err := c.checkOperands(operands); err != nil {
+		return err
+	}
+	for _, o := range a.line.options {
+		if err := o.takeEnv(); err != nil {
+			return err
+		}
+	}
+	if err := a.settleGlobals(); err != nil {
+		return err
+	}
+	if explain {
+		return c.explain(ctx, operands)
+	}
+	return c.run(ctx, operands)
+}
+
+// given reports whether the flag with this name is on the command line.
+func (a *app) given(name string) bool {
+	o := findOption(a.line.options, name)
+	return o != nil && o.given
+}

@@ -1,0 +1,66 @@
+package commands
+
+import (
+	"fmt"
+
+	"mcpx/daemon"
+	"mcpx/internal/api"
+	"mcpx/internal/cache"
+	"mcpx/internal/lockfile"
+	"mcpx/internal/recording"
+	"mcpx/session"
+)
+
+// openBackend stacks the backend. The lock is outermost, so that a cached or
+// replayed answer is held to it too, and a recording includes cached answers.
+func (a *app) openBackend() api.Backend {
+	var backend api.Backend
+	switch {
+	case a.global.replay != "":
+		backend = recording.Replay(a.global.replay)
+	case a.global.noDaemon:
+		pool := session.NewPool(session.Options{})
+		backend, a.closeBackend = pool, func() { pool.Close() }
+	default:
+		client := daemonClient()
+		backend, a.closeBackend = client, func() { client.Close() }
+	}
+	if a.cache > 0 && a.global.replay == "" {
+		backend = cache.Wrap(backend, a.cache)
+	}
+	if a.global.record != "" {
+		backend = recording.Record(backend, a.global.record)
+	}
+	return lockfile.Enforce(backend, a.config().ProjectRoot())
+}
+
+// daemonClient is for asking about the daemon itself. Requests go to app.backend.
+func daemonClient() *daemon.Client { return daemon.NewClient(daemon.Socket()) }
+
+func (a *app) cacheFlag() *option {
+	return durationFlag(&a.cache, "cache", "reuse an answer that is at most this old")
+}
+
+// request starts a request with all that the global flags say: the time limit,
+// --read-only and the trace. Every request begins here.
+func (a *app) request(op api.Op, server *api.Server, name string) *api.Request {
+	req := &api.Request{Op: op, Server: server, Name: name, ReadOnly: a.global.readOnly, Trace: a.global.verbose}
+	if a.given("timeout") {
+		req.Limit = &a.global.timeout
+	}
+	return req
+}
+
+// caller prints a request's notes and trace. It answers no questions.
+func (a *app) caller() api.Caller {
+	return api.Caller{Notify: a.notify}
+}
+
+func (a *app) notify(event api.Event) {
+	switch event.Type {
+	case api.EventNote:
+		a.note("%s", event.Text)
+	case api.EventTrace:
+		fmt.Fprintln(a.stderr, event.Text)
+	}
+}

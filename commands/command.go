@@ -1,0 +1,133 @@
+package commands
+
+import (
+	"context"
+	"strings"
+
+	"mcpx/internal/api"
+	"mcpx/internal/suggest"
+)
+
+// command is one node of the command tree. It is plain data, from which come
+// the parser, the help, the man pages and completion.
+type command struct {
+	name string
+	// operands is the synopsis, such as "SERVER [URI]" or "[SERVER...]". Their
+	// number is checked against it before run is called.
+	operands string
+	// summary is one line of at most 60 characters, capitalised, with no full stop.
+	summary string
+	// about is for the long help and the man page: paragraphs, not yet wrapped.
+	about string
+	// examples are one to four shell lines of at most 78 characters.
+	examples []string
+	// flags has the most used first: --help only names those that do not fit a screen.
+	flags       []*option
+	subcommands []*command
+	hidden      bool
+	// verbatim makes every word after the command's name an operand.
+	verbatim bool
+
+	// run is nil for a command that only holds subcommands.
+	run func(ctx context.Context, operands []string) error
+	// explain, if set, answers --help when all the operands are there.
+	explain func(ctx context.Context, operands []string) error
+
+	parent *command
+}
+
+func (c *command) adopt() {
+	for _, sub := range c.subcommands {
+		sub.parent = c
+		sub.adopt()
+	}
+}
+
+// path is how the command is typed: "mcpx servers add".
+func (c *command) path() string {
+	if c.parent == nil {
+		return c.name
+	}
+	return c.parent.path() + " " + c.name
+}
+
+// synopsis is the path and the operands.
+func (c *command) synopsis() string {
+	if c.run == nil {
+		return c.path() + " COMMAND"
+	}
+	return strings.TrimSpace(c.path() + " " + c.operands)
+}
+
+func (c *command) subcommand(name string) *command {
+	for _, sub := range c.subcommands {
+		if sub.name == name {
+			return sub
+		}
+	}
+	return nil
+}
+
+// visible lists the subcommands that users are told about.
+func (c *command) visible() []*command {
+	var subs []*command
+	for _, sub := range c.subcommands {
+		if !sub.hidden {
+			subs = append(subs, sub)
+		}
+	}
+	return subs
+}
+
+// walk calls visit for c and every visible command below it.
+func (c *command) walk(visit func(*command)) {
+	visit(c)
+	for _, sub := range c.visible() {
+		sub.walk(visit)
+	}
+}
+
+func (c *command) checkOperands(operands []string) error {
+	words := strings.Fields(c.operands)
+	for i, word := range words {
+		if strings.HasPrefix(word, "[") {
+			break
+		}
+		if i >= len(operands) {
+			return api.Errorf(api.Usage, "%s is missing", strings.TrimSuffix(word, "...")).
+				WithHint("usage: %s; see '%s --help'", c.synopsis(), c.path())
+		}
+	}
+	if len(operands) <= len(words) || strings.Contains(c.operands, "...") {
+		return nil
+	}
+	extra := operands[len(words)]
+	if len(words) == 0 && len(c.subcommands) > 0 {
+		return c.unknownCommand(extra)
+	}
+	err := api.Errorf(api.Usage, "unexpected operand %q", extra)
+	if strings.Contains(extra, "=") && findOption(c.flags, "arg") != nil {
+		return err.WithHint("each argument needs its own flag: --arg KEY=VALUE")
+	}
+	return err.WithHint("usage: %s; see '%s --help'", c.synopsis(), c.path())
+}
+
+func (c *command) unknownCommand(word string) error {
+	var names []string
+	for _, sub := range c.visible() {
+		names = append(names, sub.name)
+	}
+	hint := suggest.DidYouMean(word, names)
+	if hint == "" {
+		hint = "'" + c.path() + " --help' lists the commands"
+	}
+	return api.Errorf(api.Usage, "unknown command %q", word).WithHint("%s", hint)
+}
+
+// operand is operands[i], or "" if the user left it out.
+func operand(operands []string, i int) string {
+	if i < len(operands) {
+		return operands[i]
+	}
+	return ""
+}

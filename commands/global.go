@@ -1,0 +1,62 @@
+package commands
+
+import (
+	"time"
+
+	"mcpx/internal/api"
+)
+
+const errorsJSON = "json"
+
+// globalOptions are the flags that every command takes.
+type globalOptions struct {
+	config   string
+	session  string
+	headers  []string // "Name: value"
+	env      []string // "NAME=value"
+	timeout  time.Duration
+	noDaemon bool
+	readOnly bool
+	record   string
+	replay   string
+	errors   string
+	quiet    bool
+	verbose  bool
+	help     bool
+	version  bool
+}
+
+func (g *globalOptions) flags() []*option {
+	return []*option{
+		textFlag(&g.config, "config", "FILE", "read this config file and no other").fromEnv("MCPX_CONFIG"),
+		textFlag(&g.session, "session", "NAME", "use a private instance of the server").fromEnv("MCPX_SESSION"),
+		listFlag(&g.headers, "header", "'K: V'", "add a header for a remote server"),
+		listFlag(&g.env, "env", "K=V", "add a variable for a stdio server"),
+		durationFlag(&g.timeout, "timeout", "give up after this long, connecting included"),
+		boolFlag(&g.noDaemon, "no-daemon", "connect for this command only").fromEnv("MCPX_NO_DAEMON"),
+		boolFlag(&g.readOnly, "read-only", "call only tools that declare readOnlyHint").fromEnv("MCPX_READ_ONLY"),
+		textFlag(&g.record, "record", "DIR", "save each answer in DIR").fromEnv("MCPX_RECORD"),
+		textFlag(&g.replay, "replay", "DIR", "answer from a recording, and reach no server").fromEnv("MCPX_REPLAY"),
+		choiceFlag(&g.errors, "errors", "FORM", "print errors as text or json", "text", errorsJSON),
+		boolFlag(&g.quiet, "quiet", "print no notes, warnings or progress").alias("q"),
+		boolFlag(&g.verbose, "verbose", "trace the protocol on stderr, redacted").alias("v"),
+		boolFlag(&g.help, "help", "show the help").alias("h"),
+		boolFlag(&g.version, "version", "show the version"),
+	}
+}
+
+// settleGlobals decides between recording and replaying: a flag beats the other's variable.
+func (a *app) settleGlobals() error {
+	g := &a.global
+	switch {
+	case g.record == "" || g.replay == "":
+	case a.given("record") == a.given("replay"):
+		return api.Errorf(api.Usage, "cannot both record and replay").
+			WithHint("use one of --record (MCPX_RECORD) and --replay (MCPX_REPLAY)")
+	case a.given("record"):
+		g.replay = ""
+	default:
+		g.record = ""
+	}
+	return nil
+}

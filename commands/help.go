@@ -1,0 +1,161 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+)
+
+// --help fits this screen, with a line to spare for the prompt.
+const (
+	screenWidth = 80
+	screenLines = 23
+)
+
+func newHelp(a *app) *command {
+	return &command{
+		name:     "help",
+		operands: "[COMMAND...]",
+		summary:  "Show all of a command's help, with the global flags",
+		examples: []string{"mcpx help call", "mcpx help servers add"},
+		hidden:   true,
+		run:      func(_ context.Context, operands []string) error { return runHelp(a, operands) },
+	}
+}
+
+func runHelp(a *app, names []string) error {
+	c := a.line.command.parent
+	for _, name := range names {
+		sub := c.subcommand(name)
+		if sub == nil {
+			return c.unknownCommand(name)
+		}
+		c = sub
+	}
+	return a.printHelp(longHelp(c))
+}
+
+func (a *app) printHelp(lines []string) error {
+	_, err := io.WriteString(a.stdout, strings.Join(lines, "\n")+"\n")
+	return err
+}
+
+// shortHelp describes as many flags as fit a screen, and names the rest.
+func shortHelp(c *command) []string {
+	if c.parent == nil {
+		return overview(c)
+	}
+	for shown := len(c.flags); ; shown-- {
+		lines := append(helpHead(c), flagRows(c.flags[:shown])...)
+		lines = append(lines, "")
+		if rest := c.flags[shown:]; len(rest) > 0 {
+			lines = append(lines, wrap("Also: ", "      ", flagNames(rest))...)
+		}
+		lines = append(lines, fmt.Sprintf("More, with the global flags: mcpx help%s", strings.TrimPrefix(c.path(), "mcpx")))
+		if len(lines) <= screenLines || shown == 0 {
+			return lines
+		}
+	}
+}
+
+// overview is what mcpx alone prints. The commands take up most of the screen.
+func overview(root *command) []string {
+	lines := append([]string{root.summary + ". To begin:"}, indent(root.examples)...)
+	lines = append(append(lines, ""), commandRows(root)...)
+	return append(lines, "", "Each command has --help. 'mcpx help' adds the global flags.")
+}
+
+func longHelp(c *command) []string {
+	lines := append(helpHead(c), flagRows(c.flags)...)
+	for paragraph := range strings.SplitSeq(c.about, "\n\n") {
+		if paragraph != "" {
+			lines = append(append(lines, ""), wrap("", "", paragraph)...)
+		}
+	}
+	lines = append(lines, "", "Global flags, which like all flags go anywhere before --:")
+	return append(lines, flagRows(new(globalOptions).flags())...)
+}
+
+func helpHead(c *command) []string {
+	lines := append([]string{c.summary + ".", "", "Examples:"}, indent(c.examples)...)
+	usage := "Usage: " + c.synopsis()
+	if len(c.flags) > 0 {
+		usage += " [flags]"
+	}
+	return append(append(lines, "", usage), commandRows(c)...)
+}
+
+func commandRows(c *command) []string {
+	var rows [][2]string
+	for _, sub := range c.visible() {
+		rows = append(rows, [2]string{sub.name, sub.summary})
+	}
+	return columns(rows)
+}
+
+func flagRows(options []*option) []string {
+	var rows [][2]string
+	for _, o := range options {
+		usage := o.usage
+		if o.env != "" {
+			usage += " ($" + o.env + ")"
+		}
+		rows = append(rows, [2]string{o.String(), usage})
+	}
+	return columns(rows)
+}
+
+func flagNames(options []*option) string {
+	var names []string
+	for _, o := range options {
+		names = append(names, "--"+o.name)
+	}
+	return strings.Join(names, " ")
+}
+
+// columns lays out terms beside their descriptions. A long term gets a line of its own.
+func columns(rows [][2]string) []string {
+	const widest = 30
+	width := 0
+	for _, row := range rows {
+		if n := utf8.RuneCountInString(row[0]); n <= widest {
+			width = max(width, n)
+		}
+	}
+	hanging := strings.Repeat(" ", width+4)
+	var lines []string
+	for _, row := range rows {
+		first := fmt.Sprintf("  %-*s  ", width, row[0])
+		if utf8.RuneCountInString(row[0]) > widest {
+			lines, first = append(lines, "  "+row[0]), hanging
+		}
+		lines = append(lines, wrap(first, hanging, row[1])...)
+	}
+	return lines
+}
+
+// wrap breaks text into lines that fit the screen, behind first and then behind hanging.
+func wrap(first, hanging, text string) []string {
+	var lines []string
+	current, gap := first, ""
+	for word := range strings.FieldsSeq(text) {
+		if gap != "" && utf8.RuneCountInString(current+gap+word) > screenWidth {
+			lines, current, gap = append(lines, current), hanging, ""
+		}
+		current, gap = current+gap+word, " "
+	}
+	if current = strings.TrimRight(current, " "); current != "" {
+		lines = append(lines, current)
+	}
+	return lines
+}
+
+func indent(lines []string) []string {
+	indented := make([]string, len(lines))
+	for i, text := range lines {
+		indented[i] = "  " + text
+	}
+	return indented
+}

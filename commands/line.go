@@ -1,0 +1,136 @@
+package commands
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"mcpx/internal/api"
+	"mcpx/internal/suggest"
+)
+
+// line is a command line, sorted into its parts.
+type line struct {
+	command *command
+	// options are the command's flags, then the global ones that they do not hide.
+	options []*option
+	// flags are those that were typed, in order, each as --name=value.
+	flags    []string
+	operands []string
+	// afterDashes is how many of the operands came after "--".
+	afterDashes int
+}
+
+// typedFlag is a flag whose command may still be to come.
+type typedFlag struct {
+	spelling string // "-a" or "--arg"
+	value    string
+	hasValue bool
+}
+
+func (f typedFlag) name() string {
+	return strings.TrimPrefix(f.spelling[1:], "-")
+}
+
+// arrange lets flags stand anywhere, where urfave/cli stops reading them at the
+// first operand. Beside an error it returns all that it did understand, so that
+// --errors json also holds for a mistake earlier on the line.
+func arrange(root *command, global []*option, words []string) (line, error) {
+	l := line{command: root}
+	takesValue := func(name string) bool {
+		o := cmp.Or(findOption(l.command.flags, name), findOption(global, name))
+		if o == nil {
+			l.command.walk(func(c *command) { o = cmp.Or(o, findOption(c.flags, name)) })
+		}
+		return o != nil && o.value != ""
+	}
+
+	var typed []typedFlag
+	for len(words) > 0 && !l.command.verbatim {
+		word := words[0]
+		words = words[1:]
+		if word == "--" {
+			l.afterDashes = len(words)
+			break
+		}
+		if len(word) < 2 || word[0] != '-' {
+			l.addWord(word)
+			continue
+		}
+		typed = append(typed, splitFlag(word, takesValue)...)
+		if last := &typed[len(typed)-1]; !last.hasValue && len(words) > 0 && takesValue(last.name()) {
+			last.value, last.hasValue, words = words[0], true, words[1:]
+		}
+	}
+	l.operands = append(l.operands, words...)
+
+	l.options = slices.Clone(l.command.flags)
+	for _, o := range global {
+		if findOption(l.command.flags, o.name) == nil {
+			l.options = append(l.options, o)
+		}
+	}
+	var err error
+	if l.command.run == nil && len(l.operands) > 0 {
+		err = l.command.unknownCommand(l.operands[0])
+	}
+	for _, f := range typed {
+		err = cmp.Or(err, l.addFlag(f))
+	}
+	return l, err
+}
+
+func (l *line) addWord(word string) {
+	if sub := l.command.subcommand(word); sub != nil && len(l.operands) == 0 {
+		l.command = sub
+		return
+	}
+	l.operands = append(l.operands, word)
+}
+
+// splitFlag reads --name, --name=value, and runs of letters such as -rq and -j4.
+func splitFlag(word string, takesValue func(name string) bool) []typedFlag {
+	if strings.HasPrefix(word, "--") {
+		spelling, value, hasValue := strings.Cut(word, "=")
+		return []typedFlag{{spelling, value, hasValue}}
+	}
+	var flags []typedFlag
+	for rest := word[1:]; rest != ""; {
+		letter := string([]rune(rest)[:1])
+		rest = rest[min(len(letter), len(rest)):]
+		if rest != "" && (rest[0] == '=' || takesValue(letter)) {
+			return append(flags, typedFlag{"-" + letter, strings.TrimPrefix(rest, "="), true})
+		}
+		flags = append(flags, typedFlag{spelling: "-" + letter})
+	}
+	return flags
+}
+
+func (l *line) addFlag(f typedFlag) error {
+	o := findOption(l.options, f.name())
+	switch {
+	case o == nil || len(f.name()) == 1 && f.spelling[1] == '-':
+		return l.unknownFlag(f)
+	case o.value != "" && !f.hasValue:
+		return api.Errorf(api.Usage, "%s needs a value", f.spelling).WithHint("--%s %s: %s", o.name, o.value, o.usage)
+	case !f.hasValue:
+		f.value = "true"
+	}
+	l.flags = append(l.flags, "--"+o.name+"="+f.value)
+	return nil
+}
+
+func (l *line) unknownFlag(f typedFlag) error {
+	var names []string
+	for _, o := range l.options {
+		names = append(names, o.name)
+	}
+	err := api.Errorf(api.Usage, "'%s' has no flag %s", l.command.path(), f.spelling)
+	if nearest := suggest.Nearest(f.name(), names); len(nearest) > 0 {
+		return err.WithHint("did you mean --%s?", nearest[0])
+	}
+	if findOption(l.options, "arg") != nil && len(f.name()) > 1 {
+		return err.WithHint("to pass an argument, write --arg %s=VALUE; '%s --help' lists the flags", f.name(), l.command.path())
+	}
+	return err.WithHint("'%s --help' lists the flags; words after -- are never flags", l.command.path())
+}

@@ -1,0 +1,40 @@
+package commands
+
+import (
+	"context"
+
+	"mcpx/internal/config"
+	"mcpx/internal/shellword"
+)
+
+func newStop(a *app) *command {
+	return &command{
+		name:     "stop",
+		operands: "SERVER...",
+		summary:  "End a server's session; the next call starts it afresh",
+		about: "Ends the server's unnamed sessions, or with --session that one. " +
+			"It also lets a server that was paused after repeated failures be tried again. " +
+			"Stopping a server that is not running is no error.",
+		examples: []string{
+			"mcpx stop memory",
+			"mcpx stop browser --session job-42",
+		},
+		run: func(ctx context.Context, operands []string) error { return runStop(ctx, a, operands) },
+	}
+}
+
+func runStop(ctx context.Context, a *app, operands []string) error {
+	client := daemonClient()
+	defer client.Close()
+	for _, operand := range operands {
+		name := config.Label(operand)
+		stopped, err := client.Stop(ctx, name, a.global.session)
+		if err != nil {
+			return err
+		}
+		if stopped == 0 {
+			a.note("%s was not running", shellword.Quote(name))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,21 @@
+package commands
+
+// root is the command tree. The order is that of the help and the manual.
+func (a *app) root() *command {
+	root := &command{
+		name:    "mcpx",
+		summary: "Use any MCP server as a Unix command",
+		examples: []string{
+			"mcpx call demo search --arg q=config",
+			"mcpx servers add NAME -- COMMAND...",
+			"mcpx tools",
+		},
+		subcommands: []*command{
+			newStop(a),
+			newDaemon(a),
+			newHelp(a),
+		},
+	}
+	root.adopt()
+	return root
+}
