@@ -1,0 +1,146 @@
+// Package testscripts tests mcpx as a user would: through the real binary, its
+// daemon and real server processes.
+//
+//	go test ./testscripts -run TestScripts/NAME    # one script; -v shows its log
+//	go test ./testscripts -mcpx /usr/bin/mcpx      # a binary that is already built
+//	go test -race ./testscripts                    # mcpx too is built with -race
+//	go test -tags interop ./testscripts            # also what needs other programs
+//
+// # Scripts
+//
+// The language is that of [github.com/rogpeppe/go-internal/testscript].
+// TestScripts runs *.txtar. TestTransports runs transports/*.txtar once for each
+// transport and protocol era. TestInterop runs interop/*.txtar, under the build
+// tag interop, with the npm tools on PATH.
+//
+// A script starts in $WORK, with mcpx and fakemcp on PATH. HOME is $WORK/home
+// and holds the XDG directories, so the user's config is the archive's file
+// home/.config/mcpx/config.yaml (also $CONFIG). MCPX_SOCKET lies in a short
+// XDG_RUNTIME_DIR, and MCPX_OSV_URL names a loopback server that knows no
+// malware. At the end the daemon is stopped. A process that is left then, or a
+// report of the race detector, fails the script.
+//
+// These commands are added. Those marked [!] can be negated.
+//
+//	[!] mcpx ARG...            Short for exec mcpx.
+//	exits CODE PROGRAM ARG...  Runs it, and wants that exit code (128+N for signal N).
+//	pty CODE PROGRAM ARG...    The same on a terminal of 80 by 24. What it shows becomes stdout.
+//
+//	[!] json [-file FILE] PATH [WANT]
+//		stdout is valid JSON, and has a value at the gjson PATH. WANT is a string's
+//		text, or any other value's exact JSON. A PATH that starts with .. reads JSON
+//		lines as an array. Quote a PATH that holds #.
+//	[!] json [-file FILE] -match PATH REGEXP
+//	json [-file FILE] -set VAR PATH
+//
+//	await exists FILE
+//	await grep [-count=N] REGEXP FILE    At least N matches.
+//	await gone PID...
+//	await stdout REGEXP PROGRAM ARG...   Runs it until its output matches.
+//	await json PATH WANT PROGRAM ARG...
+//
+//	start [-pty] NAME PROGRAM ARG...
+//		Runs it in the background, with its output in the files NAME.out and
+//		NAME.err, its process id in $NAME_PID, and a stdin that stays open.
+//	send [-n] NAME TEXT        Writes a line to its stdin. TEXT may hold Go escapes such as \x03; -n adds no newline.
+//	send -eof NAME             Closes its stdin.
+//	finish NAME CODE           Waits for it, wants that exit code, and sets stdout and stderr.
+//	signal INT|TERM|KILL|... PID
+//	[!] alive PID...
+//	[!] argv REGEXP            Some process of this script has that on its command line.
+//	mode OCTAL FILE...         The files have these permissions.
+//	touch FILE...
+//
+//	fake VAR [OPTION...]
+//		Starts fakemcp on HTTP, and sets $VAR to its URL, $VAR_PORT and $VAR_PID.
+//		Used again, it kills that server and starts another at the same address.
+//	port VAR                   Reserves a port on which nothing listens yet.
+//	server VAR [OPTION...]
+//		In transports/ only: sets $VAR to the operand of a fakemcp on the transport
+//		under test. The conditions [stdio], [http], [sse] and [stateless] tell which.
+//
+// Another file adds a command with
+//
+//	func init() { commands["name"] = func(ts *testscript.TestScript, neg bool, args []string) { ... } }
+//
+// where sandboxOf(ts) gives the script's sandbox, and ts.Defer cleans up.
+//
+// # Tests in Go
+//
+// newSandbox(t) gives the same surroundings and final checks as a script has:
+// see sandbox_test.go. Under the interop tag, its useNPM method puts the tools of
+// testdata/npm/package.json on its PATH, and npmBin(t, name) gives the path of
+// one; they are installed on first use. fakemcp.New(options) is an
+// [net/http.Handler], for a mock that wraps an MCP server.
+//
+// # The fake server
+//
+// The operand stdio:fakemcp needs no config. Options (see fakemcp -h):
+//
+//	-protocol REVISION   The one that is spoken: 2025-11-25 unless told, or 2026-07-28, or an older one.
+//	-journal FILE        Appends a line for all that happens (see below). Give an absolute path.
+//	-tools FILE          Lists this JSON array, read anew each time. A tool that is not built in echoes.
+//	-many N              Lists tool1 to toolN, which echo.
+//	-page N              Lists N items to a page.
+//	-loop-cursor         Gives the same page and cursor for ever.
+//	-tools-only          Has no resources, prompts or other capability.
+//	-gate FILE           Answers nothing until FILE exists.
+//	-first ignore|exit   Does that to a first request other than initialize.
+//	-banner LINE         Prints LINE on stdout at the start and before each message.
+//	-stderr LINE         Prints LINE on stderr at the start.
+//	-exit CODE           Exits at the start.
+//	-stubborn            Ignores the end of stdin, and SIGTERM.
+//
+// and on HTTP:
+//
+//	-replies sse|json|legacy   Streamable HTTP with such replies, or the older SSE transport.
+//	-tls DIR                   HTTPS for 127.0.0.1 and mcp.test. Writes DIR/cert.pem and DIR/key.pem.
+//	-client-cert               Wants that same certificate from the client.
+//	-token TOKEN               Answers 401, quoting the credentials, without this bearer token.
+//	-refuse STATUS             Answers with that status: always, or -refusals N times.
+//	-expired HOW               Answers an unknown session with 404, 404-rpc, 400 or 200-rpc.
+//	-redirect URL              Answers with a 307.
+//	-endpoint URL              Names URL in the older transport's endpoint event.
+//
+// Its tools, with their arguments, none of which is required:
+//
+//	echo, look           The raw arguments as structuredContent. look is read-only.
+//	text(text)           One text block.
+//	raw(result)          The string result as the whole MCP result, byte for byte.
+//	big(bytes)           A text of that many x.
+//	image                A PNG of one pixel.
+//	fail(message)        A result with isError.
+//	reject(code, message, data)   A JSON-RPC error.
+//	count                {"count"}: how often this process was asked.
+//	process              {"pid","cwd","args","env"}
+//	client               {"capabilities","headers"}
+//	sleep(ms)            "done", after that time.
+//	hold(until), peek(until)   {"running"}: how many overlapped, once the file exists. peek is read-only.
+//	progress(steps, ms)  Notifies of each step.
+//	effect(id, ms, then) Journals the id, then returns {"id"}; or, with then, does "crash" or "hang".
+//	spawn                {"pid"} of a new stubborn child.
+//	log(text)            Sends a log notification.
+//	stderr(text, repeat) Writes lines to stderr.
+//	ask(params, until)   The reply to an elicitation: unless told, for name (required) and age (default 30).
+//	sample(params)       The reply to a sampling request.
+//	roots                The reply to roots/list.
+//	task(until)          Must run as a task, which ends once the file exists.
+//	add_tool(name, quietly), remove_tool(name)   Change the list, and announce it.
+//	set_note(text)       Changes fake://note, and tells its subscribers.
+//
+// Its resources are fake://note (text), fake://data (JSON), fake://pixel (PNG) and
+// the template fake://users/{name}. Its prompts are greet(name, tone) and plain.
+// It completes any argument from alice, albert and bob.
+//
+// The journal's lines are:
+//
+//	start PID
+//	METHOD [NAME or URI] MESSAGE   as in: tools/call echo {"jsonrpc":...}
+//	response MESSAGE
+//	HTTP METHOD URL HEADERS
+//	effect ID
+//	holding N
+//	subscribed URI
+//	cancelled TOOL
+//	eof
+package testscripts

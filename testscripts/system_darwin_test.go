@@ -1,0 +1,48 @@
+package testscripts
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+func ps(args ...string) string {
+	out, _ := exec.Command("ps", args...).Output() // it fails if no process matches
+	return strings.TrimSpace(string(out))
+}
+
+// findProcesses lists those whose command line or environment matches.
+func findProcesses(match func(string) bool) []process {
+	var found []process
+	for line := range strings.Lines(ps("-xEww", "-o", "pid=,command=")) {
+		id, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if pid, err := strconv.Atoi(id); err == nil && pid != os.Getpid() && match(rest) {
+			found = append(found, process{pid, ps("-ww", "-o", "command=", "-p", id)})
+		}
+	}
+	return found
+}
+
+// alive does not count a zombie.
+func alive(pid int) bool {
+	state := ps("-o", "state=", "-p", strconv.Itoa(pid))
+	return state != "" && state[0] != 'Z'
+}
+
+// descriptors counts a process's open files.
+func descriptors(pid int) (int, error) {
+	out, err := exec.Command("lsof", "-Ff", "-p", strconv.Itoa(pid)).Output()
+	return strings.Count(string(out), "\nf"), err
+}
+
+// unlockTerminal returns the path of the terminal behind a new /dev/ptmx.
+func unlockTerminal(fd int) (string, error) {
+	var stat unix.Stat_t
+	err := errors.Join(unix.IoctlSetInt(fd, unix.TIOCPTYGRANT, 0), unix.IoctlSetInt(fd, unix.TIOCPTYUNLK, 0), unix.Fstat(fd, &stat))
+	return fmt.Sprintf("/dev/ttys%03d", unix.Minor(uint64(stat.Rdev))), err
+}

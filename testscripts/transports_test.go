@@ -1,0 +1,63 @@
+package testscripts
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"mcpx/internal/fakemcp"
+)
+
+// wiring is one way in which mcpx and a server can talk.
+type wiring struct {
+	name      string
+	transport string
+	protocol  string
+	replies   string
+}
+
+var wirings = []wiring{
+	{"stdio", "stdio", fakemcp.Handshake, ""},
+	{"stdio-stateless", "stdio", fakemcp.Stateless, ""},
+	{"http-json", "http", fakemcp.Handshake, "json"},
+	{"http-events", "http", fakemcp.Handshake, "sse"},
+	{"http-stateless", "http", fakemcp.Stateless, "sse"},
+	{"sse", "sse", "2024-11-05", "legacy"},
+}
+
+func TestTransports(t *testing.T) {
+	for _, w := range wirings {
+		t.Run(w.name, func(t *testing.T) {
+			t.Parallel()
+			params := scriptParams("transports", nil)
+			params.Condition = w.condition
+			params.Cmds = maps.Clone(commands)
+			params.Cmds["server"] = w.cmdServer
+			testscript.Run(t, params)
+		})
+	}
+}
+
+func (w wiring) condition(name string) (bool, error) {
+	switch name {
+	case "stdio", "http", "sse":
+		return w.transport == name, nil
+	case "stateless":
+		return w.protocol == fakemcp.Stateless, nil
+	}
+	return false, fmt.Errorf("unknown condition %q", name)
+}
+
+func (w wiring) cmdServer(ts *testscript.TestScript, neg bool, args []string) {
+	usage(ts, !neg && len(args) >= 1, "server VAR [OPTION...]")
+	options := slices.Concat([]string{"-protocol", w.protocol}, args[1:])
+	if w.transport == "stdio" {
+		ts.Setenv(args[0], "stdio:fakemcp "+strings.Join(options, " "))
+		return
+	}
+	cmdFake(ts, false, slices.Concat(args[:1], options, []string{"-replies", w.replies}))
+}
