@@ -1,0 +1,69 @@
+package rawjson
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/tidwall/gjson"
+)
+
+// Object is a JSON object that can be edited without disturbing the order of
+// its members or the bytes of their values.
+type Object []Member
+
+// Member is one entry of an Object.
+type Member struct {
+	Key   string
+	Value json.RawMessage
+}
+
+// ParseObject splits valid JSON into members, which share its bytes. Anything
+// but an object has none.
+func ParseObject(data []byte) Object {
+	var o Object
+	if r := View(data); r.IsObject() {
+		r.ForEach(func(key, value gjson.Result) bool {
+			o = append(o, Member{key.Str, Bytes(value)})
+			return true
+		})
+	}
+	return o
+}
+
+// Get is the value of key, or nil.
+func (o Object) Get(key string) json.RawMessage {
+	if i := o.index(key); i >= 0 {
+		return o[i].Value
+	}
+	return nil
+}
+
+// Set replaces the value of key where it stands, or adds it at the end.
+func (o *Object) Set(key string, value json.RawMessage) {
+	if i := o.index(key); i >= 0 {
+		(*o)[i].Value = value
+		return
+	}
+	*o = append(*o, Member{key, value})
+}
+
+// Delete removes the members with these keys.
+func (o *Object) Delete(keys ...string) {
+	*o = slices.DeleteFunc(*o, func(m Member) bool { return slices.Contains(keys, m.Key) })
+}
+
+// JSON joins the members again.
+func (o Object) JSON() json.RawMessage {
+	out := []byte{'{'}
+	for i, m := range o {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(append(append(out, Quote(m.Key)...), ':'), m.Value...)
+	}
+	return append(out, '}')
+}
+
+func (o Object) index(key string) int {
+	return slices.IndexFunc(o, func(m Member) bool { return m.Key == key })
+}

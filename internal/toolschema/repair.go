@@ -1,0 +1,196 @@
+// Package toolschema rewrites a tool's input schema into one that model APIs
+// accept. They refuse a whole request for one schema that they dislike.
+//
+// Whatever needs no repair keeps its place and its bytes.
+package toolschema
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"mcpx/internal/rawjson"
+)
+
+// Repair returns an object schema for any input, even a missing or absurd one.
+func Repair(schema json.RawMessage) json.RawMessage {
+	r := repairer{document: schema, hoisted: map[string]string{}}
+	root := r.schema(r.flatten(schema, nil), nil)
+	root.Delete("nullable")
+	if len(r.definitions) > 0 {
+		root.Set("$defs", append(rawjson.ParseObject(root.Get("$defs")), r.definitions...).JSON())
+	}
+	return root.JSON()
+}
+
+type repairer struct {
+	document    json.RawMessage   // as the server wrote it, which is what references point into
+	hoisted     map[string]string // new references, by the old
+	definitions rawjson.Object    // what the new references point to
+	inlined     int               // how many references flatten has followed
+}
+
+// role is what the value of a keyword holds.
+type role int
+
+const (
+	data        role = iota
+	schemaMap        // schemas by name: the names are data, even one like "type"
+	childSchema      // one or more schemas for the value's elements or members
+	sameSchema       // one or more further schemas for the value itself
+)
+
+func roleOf(keyword string) role {
+	switch keyword {
+	case "properties", "patternProperties", "$defs", "definitions":
+		return schemaMap
+	case "items", "prefixItems", "additionalItems", "unevaluatedItems", "contains",
+		"additionalProperties", "unevaluatedProperties", "propertyNames":
+		return childSchema
+	case "anyOf", "oneOf", "allOf", "not", "if", "then", "else":
+		return sameSchema
+	}
+	return data
+}
+
+// schema repairs s and all below it. A branch such as {"required":["id"]} may
+// name the properties of the schema that it is part of, which are inherited.
+func (r *repairer) schema(s rawjson.Object, inherited rawjson.Object) rawjson.Object {
+	s = renameDefinitions(foldNull(s))
+	known := slices.Concat(inherited, rawjson.ParseObject(s.Get("properties")))
+	for i, m := range s {
+		switch roleOf(m.Key) {
+		case schemaMap:
+			named := rawjson.ParseObject(m.Value)
+			for j := range named {
+				named[j].Value = r.value(named[j].Value, nil)
+			}
+			s[i].Value = named.JSON()
+		case childSchema:
+			s[i].Value = r.value(m.Value, nil)
+		case sameSchema:
+			s[i].Value = r.value(m.Value, known)
+		case data:
+			if m.Key == "$ref" {
+				s[i].Value = r.reference(m.Value)
+			}
+		}
+	}
+	return pruneRequired(fillIn(s), known)
+}
+
+// value repairs a schema or a list of them.
+func (r *repairer) value(raw json.RawMessage, inherited rawjson.Object) json.RawMessage {
+	switch v := rawjson.View(raw); {
+	case v.IsObject():
+		return r.schema(rawjson.ParseObject(raw), inherited).JSON()
+	case v.IsArray():
+		var list []json.RawMessage
+		for _, element := range v.Array() {
+			list = append(list, r.value(rawjson.Bytes(element), inherited))
+		}
+		return rawjson.Array(list)
+	}
+	return raw
+}
+
+// foldNull turns a union with null into its other branches, marked nullable.
+func foldNull(s rawjson.Object) rawjson.Object {
+	for _, keyword := range []string{"anyOf", "oneOf", "type"} {
+		union := rawjson.View(s.Get(keyword))
+		if !union.IsArray() {
+			continue
+		}
+		all := union.Array()
+		var others []json.RawMessage
+		for _, branch := range all {
+			if branch.Str != "null" && branch.Get("type").Str != "null" {
+				others = append(others, rawjson.Bytes(branch))
+			}
+		}
+		switch {
+		case len(others) == 0 || len(others) == len(all):
+			continue
+		case len(others) > 1:
+			s.Set(keyword, rawjson.Array(others))
+		case keyword == "type":
+			s.Set(keyword, others[0])
+		default:
+			s = foldNull(splice(s, keyword, rawjson.ParseObject(others[0])))
+		}
+		s.Set("nullable", json.RawMessage("true"))
+	}
+	return s
+}
+
+// splice puts branch in the place of keyword. What s says itself wins.
+func splice(s rawjson.Object, keyword string, branch rawjson.Object) rawjson.Object {
+	at := slices.IndexFunc(s, func(m rawjson.Member) bool { return m.Key == keyword })
+	s = slices.Delete(s, at, at+1)
+	branch = slices.DeleteFunc(branch, func(m rawjson.Member) bool { return s.Get(m.Key) != nil })
+	return slices.Insert(s, at, branch...)
+}
+
+// renameDefinitions drops "definitions" where $defs exists too: reference then
+// brings back those that are used.
+func renameDefinitions(s rawjson.Object) rawjson.Object {
+	if s.Get("$defs") == nil {
+		for i := range s {
+			if s[i].Key == "definitions" {
+				s[i].Key = "$defs"
+			}
+		}
+	}
+	s.Delete("definitions")
+	return s
+}
+
+// fillIn adds what the APIs want spelled out.
+func fillIn(s rawjson.Object) rawjson.Object {
+	untyped := rawjson.View(s.Get("type")).String() == ""
+	if untyped && (s.Get("properties") != nil || rawjson.View(s.Get("required")).IsArray()) {
+		s.Set("type", rawjson.Quote("object"))
+	}
+	switch kind := rawjson.View(s.Get("type")).Str; {
+	case kind == "object" && s.Get("properties") == nil:
+		s.Set("properties", json.RawMessage("{}"))
+	case kind == "array" && s.Get("items") == nil:
+		s.Set("items", json.RawMessage("{}"))
+	}
+	return s
+}
+
+func pruneRequired(s, properties rawjson.Object) rawjson.Object {
+	required := rawjson.View(s.Get("required"))
+	names := slices.DeleteFunc(requiredNames(s), func(name string) bool { return properties.Get(name) == nil })
+	switch {
+	case required.IsArray() && len(names) == len(required.Array()):
+	case len(names) == 0:
+		s.Delete("required")
+	default:
+		s.Set("required", quoteAll(names))
+	}
+	return s
+}
+
+// requiredNames lists each name under "required" once.
+func requiredNames(s rawjson.Object) []string {
+	var names []string
+	if required := rawjson.View(s.Get("required")); required.IsArray() {
+		for _, name := range required.Array() {
+			if name.Type == gjson.String && !slices.Contains(names, name.Str) {
+				names = append(names, name.Str)
+			}
+		}
+	}
+	return names
+}
+
+func quoteAll(names []string) json.RawMessage {
+	quoted := make([]json.RawMessage, len(names))
+	for i, name := range names {
+		quoted[i] = rawjson.Quote(name)
+	}
+	return rawjson.Array(quoted)
+}
