@@ -1,0 +1,101 @@
+package format
+
+import (
+	"encoding/json"
+
+	"mcpx/internal/rawjson"
+)
+
+// result holds the parts of a call's or a read's result. All of them point into its bytes.
+type result struct {
+	structured json.RawMessage // nil if the server sent none
+	blocks     []block
+}
+
+// block is a content block of a call, or one of the contents of a resource.
+type block struct {
+	raw  json.RawMessage
+	kind string
+	// These are JSON strings, or nil. For an embedded resource they are the resource's.
+	text, base64, mimeType, uri json.RawMessage
+}
+
+func (b block) isText() bool { return b.kind == "text" && b.text != nil }
+
+// parseResult reads a result whose blocks stand under the key list.
+func parseResult(body json.RawMessage, list string, blocks []block) result {
+	r := result{blocks: blocks}
+	c := rawjson.NewCursor(body)
+	for key := range c.Members() {
+		switch string(key) {
+		case "structuredContent":
+			// Some servers write null for each field that they do not use.
+			if value := c.Value(); string(value) != "null" {
+				r.structured = value
+			}
+		case list:
+			for range c.Elements() {
+				r.blocks = append(r.blocks, parseBlock(c, list == resourceContents))
+			}
+		}
+	}
+	return r
+}
+
+// The keys under which results hold their blocks.
+const (
+	callContent      = "content"
+	resourceContents = "contents"
+)
+
+func parseBlock(c *rawjson.Cursor, ofResource bool) block {
+	var own, embedded fields
+	raw := c.Span(func() {
+		for key := range c.Members() {
+			if string(key) != "resource" {
+				own.read(key, c)
+				continue
+			}
+			for key := range c.Members() {
+				embedded.read(key, c)
+			}
+		}
+	})
+	switch kind := rawjson.Unquote(own.kind); {
+	case ofResource && own.blob != nil && len(own.text) <= len(`""`):
+		return block{raw: raw, kind: "resource", base64: own.blob, mimeType: own.mimeType, uri: own.uri}
+	case ofResource, string(kind) == "text":
+		return block{raw: raw, kind: "text", text: own.text, uri: own.uri}
+	case string(kind) == "image", string(kind) == "audio":
+		return block{raw: raw, kind: string(kind), base64: own.data, mimeType: own.mimeType}
+	case string(kind) == "resource":
+		return block{raw, "resource", embedded.text, embedded.blob, embedded.mimeType, embedded.uri}
+	}
+	return block{raw: raw, uri: own.uri}
+}
+
+// fields are the strings of a block that decide its value.
+type fields struct {
+	kind, text, data, blob, mimeType, uri json.RawMessage
+}
+
+func (f *fields) read(key []byte, c *rawjson.Cursor) {
+	value := c.Value()
+	if rawjson.First(value) != '"' {
+		return
+	}
+	switch string(key) {
+	case "type":
+		f.kind = value
+	case "text":
+		f.text = value
+	case "data":
+		f.data = value
+	case "blob":
+		f.blob = value
+	case "mimeType":
+		f.mimeType = value
+	case "uri":
+		f.uri = value
+	}
+}

@@ -1,0 +1,168 @@
+package format
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"mcpx/internal/rawjson"
+	"mcpx/internal/term"
+)
+
+// Column is a column of a listing's table. One that is empty in every row is
+// left out. Where room is short the last column is cut first, so put prose there.
+type Column struct {
+	Title string
+	Path  string // a gjson path into each object
+}
+
+const (
+	gutter = 2
+	// proseWidth is what the last column keeps while the others can still give way.
+	proseWidth = 24
+	leastWidth = 4
+)
+
+// grid is a table's cells, already safe to show. Its first row holds the titles.
+type grid [][]string
+
+func (p *Printer) table(listing json.RawMessage, columns []Column) {
+	items := slices.Collect(rawjson.Elements(listing))
+	if rawjson.First(listing) == '{' {
+		items = []json.RawMessage{listing}
+	}
+	g := make(grid, 1+len(items))
+	for _, column := range columns {
+		cells := make([]string, len(items))
+		for i, item := range items {
+			cells[i] = cell(lookup(item, column.Path))
+		}
+		if slices.ContainsFunc(cells, func(s string) bool { return s != "" }) {
+			g.addColumn(column.Title, cells)
+		}
+	}
+	p.grid(g)
+}
+
+// anyTable lays out a value of unknown shape.
+func (p *Printer) anyTable(value json.RawMessage) {
+	switch rawjson.First(value) {
+	case '[':
+		p.grid(arrayGrid(slices.Collect(rawjson.Elements(value))))
+	case '{':
+		g := grid{{"KEY", "VALUE"}}
+		for key, member := range rawjson.Members(value) {
+			g = append(g, []string{term.OneLine(string(key)), cell(member)})
+		}
+		p.grid(g)
+	case '"':
+		p.out.textLine(rawjson.Unquote(value))
+	default:
+		p.out.line(value)
+	}
+}
+
+// arrayGrid has a column for each key of the items, in order of appearance.
+func arrayGrid(items []json.RawMessage) grid {
+	var titles []string
+	columns := map[string][]string{}
+	set := func(title string, row int, value json.RawMessage) {
+		if columns[title] == nil {
+			titles, columns[title] = append(titles, title), make([]string, len(items))
+		}
+		columns[title][row] = cell(value)
+	}
+	for row, item := range items {
+		if rawjson.First(item) != '{' {
+			set("value", row, item)
+		}
+		for key, member := range rawjson.Members(item) {
+			set(string(key), row, member)
+		}
+	}
+	g := make(grid, 1+len(items))
+	for _, title := range titles {
+		g.addColumn(title, columns[title])
+	}
+	return g
+}
+
+func (g grid) addColumn(title string, cells []string) {
+	g[0] = append(g[0], term.OneLine(strings.ToUpper(title)))
+	for i, text := range cells {
+		g[i+1] = append(g[i+1], text)
+	}
+}
+
+// cell is a value as one line of text.
+func cell(value json.RawMessage) string {
+	switch rawjson.First(value) {
+	case 0, 'n':
+		return ""
+	case '"':
+		return term.OneLine(rawjson.Text(value))
+	case '[':
+		var words []string
+		for element := range rawjson.Elements(value) {
+			if first := rawjson.First(element); first == '{' || first == '[' || first == 'n' {
+				return term.Visible(string(rawjson.Compact(value)))
+			}
+			words = append(words, cell(element))
+		}
+		return strings.Join(words, ", ")
+	}
+	return term.Visible(string(rawjson.Compact(value)))
+}
+
+func (p *Printer) grid(g grid) {
+	if len(g) == 1 || len(g[0]) == 0 {
+		p.note("nothing to list")
+		return
+	}
+	widths := g.widths()
+	if p.opts.Width > 0 {
+		widths = fit(widths, p.opts.Width)
+	}
+	for i, row := range g {
+		var line strings.Builder
+		for column, width := range widths {
+			text := term.Truncate(row[column], width)
+			line.WriteString(text + strings.Repeat(" ", width-term.Width(text)+gutter))
+		}
+		text := strings.TrimRight(line.String(), " ")
+		if i == 0 {
+			text = p.out.screen.Bold(text)
+		}
+		p.out.putString(text + "\n")
+	}
+}
+
+func (g grid) widths() []int {
+	widths := make([]int, len(g[0]))
+	for _, row := range g {
+		for column, text := range row {
+			widths[column] = max(widths[column], term.Width(text))
+		}
+	}
+	return widths
+}
+
+// fit narrows columns to a total width: the last one first, since the others
+// hold names that people copy, then the widest. What has no room at all is dropped.
+func fit(widths []int, total int) []int {
+	widths = widths[:min(len(widths), max(1, (total+gutter)/(leastWidth+gutter)))]
+	excess := gutter*(len(widths)-1) - total
+	for i := range widths {
+		widths[i] = min(widths[i], total)
+		excess += widths[i]
+	}
+	last := len(widths) - 1
+	if cut := min(excess, widths[last]-proseWidth); cut > 0 {
+		widths[last] -= cut
+		excess -= cut
+	}
+	for ; excess > 0; excess-- {
+		widths[slices.Index(widths, slices.Max(widths))]--
+	}
+	return widths
+}

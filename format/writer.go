@@ -1,0 +1,93 @@
+package format
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"io"
+
+	"github.com/tidwall/pretty"
+
+	"mcpx/internal/rawjson"
+	"mcpx/internal/term"
+)
+
+// bufferSize fills a pipe in one write. Anything larger passes the buffer by.
+const bufferSize = 64 << 10
+
+// writer is the only way to the output, so nothing reaches a terminal without
+// being made visible. The first error of a write is kept for Flush.
+type writer struct {
+	*bufio.Writer
+	screen term.Screen
+}
+
+func newWriter(w io.Writer, opts Options) writer {
+	return writer{bufio.NewWriterSize(w, bufferSize), term.Screen{Terminal: opts.Terminal, Color: opts.Color, Width: opts.Width}}
+}
+
+func (w writer) put(data []byte) { _, _ = w.Write(data) }
+
+func (w writer) putString(s string) { _, _ = w.WriteString(s) }
+
+func (w writer) text(text []byte) {
+	if w.screen.Terminal {
+		w.putString(term.Visible(string(text)))
+	} else {
+		w.put(text)
+	}
+}
+
+func (w writer) textLine(text []byte) {
+	w.text(text)
+	if !bytes.HasSuffix(text, []byte("\n")) {
+		w.putString("\n")
+	}
+}
+
+func (w writer) compact(value json.RawMessage) {
+	if w.screen.Terminal {
+		w.painted(rawjson.Compact(value))
+		return
+	}
+	for run := range rawjson.Runs(value) {
+		w.put(run)
+	}
+}
+
+func (w writer) line(value json.RawMessage) {
+	w.compact(value)
+	w.putString("\n")
+}
+
+func (w writer) arrayLine(values []json.RawMessage) {
+	w.putString("[")
+	for i, value := range values {
+		if i > 0 {
+			w.putString(",")
+		}
+		w.compact(value)
+	}
+	w.putString("]\n")
+}
+
+// bare writes a string's text, or any other value's JSON, with no newline.
+func (w writer) bare(value json.RawMessage) {
+	if rawjson.First(value) == '"' {
+		w.text(rawjson.Unquote(value))
+	} else {
+		w.compact(value)
+	}
+}
+
+func (w writer) indented(value json.RawMessage) {
+	w.painted(pretty.PrettyOptions(value, &pretty.Options{Indent: "  ", Width: w.screen.Width}))
+}
+
+func (w writer) painted(value json.RawMessage) {
+	value = []byte(term.Visible(string(value)))
+	if w.screen.Color {
+		value = pretty.Color(value, nil)
+	}
+	w.put(value)
+}
