@@ -1,0 +1,187 @@
+package oauth
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/oauth2"
+
+	"mcpx/internal/api"
+)
+
+// User is the person who approves a login.
+type User struct {
+	// Open shows a URL in a browser. If it is nil, the user opens the URL, and
+	// pastes into Input the address that the browser ended at.
+	Open  func(url string) error
+	Input io.Reader
+	// Output takes the instructions.
+	Output io.Writer
+}
+
+// Login gets a server's tokens and stores them. It returns the scopes granted.
+// An earlier login stays in place until this one has succeeded.
+func Login(ctx context.Context, server *api.Server, user User) (scopes []string, err error) {
+	a, err := openAccount(server)
+	if err != nil {
+		return nil, err
+	}
+	if server.Remote.Headers["Authorization"] != "" || a.url.User != nil {
+		return nil, api.Errorf(api.Config, "%s has credentials of its own, so a login would never be used", server.Name).
+			WithHint("to use OAuth, take out its Authorization header, or the user and password in its URL")
+	}
+	var g *grant
+	if a.config.ClientCredentials {
+		g, _, err = a.machineGrant(ctx, storedGrant(server), nil)
+	} else {
+		g, err = a.login(ctx, user)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return g.Scopes, nil
+}
+
+func (a *account) login(ctx context.Context, user User) (*grant, error) {
+	saved, err := a.store.load()
+	if err != nil {
+		return nil, err
+	}
+	found, scopes, err := a.locate(ctx, saved, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.checkCodeFlow(found); err != nil {
+		return nil, err
+	}
+	if saved.Client != nil && !sameIdentifier(saved.Client.Issuer, found.Issuer) {
+		saved.StepUp = nil
+	}
+	scopes = union(scopes, saved.StepUp)
+	if slices.Contains(found.ScopesSupported, "offline_access") {
+		scopes = union(scopes, []string{"offline_access"}) // such servers give no refresh token without it
+	}
+
+	c, redirects, err := a.prepare(ctx, found, saved.Client, scopes)
+	if err != nil {
+		return nil, err
+	}
+	defer redirects.close()
+	// Saved now, so that a login that is abandoned does not register again.
+	if err := a.store.update(ctx, func(r *record) { r.Client, r.StepUp = c, saved.StepUp }); err != nil {
+		return nil, err
+	}
+	g, err := a.authorize(ctx, found, a.newGrant(found, c, scopes), redirects, user)
+	if err != nil {
+		return nil, err
+	}
+	g.LoginID = rand.Text()
+	return g, a.store.update(ctx, func(r *record) { r.Grant = g })
+}
+
+func (a *account) checkCodeFlow(found *authority) error {
+	var lack string
+	switch {
+	case found.AuthorizationEndpoint == "":
+		lack = "has no authorization endpoint"
+	case !slices.Contains(found.CodeChallengeMethodsSupported, "S256"):
+		lack = "does not declare PKCE with S256, which MCP requires"
+	default:
+		if err := a.checkEndpoint(found.AuthorizationEndpoint); err != nil {
+			return err
+		}
+		return a.checkEndpoint(found.TokenEndpoint)
+	}
+	return a.denied("the authorization server %s %s", hostOf(found.Issuer), lack).
+		WithHint("use oauth.grant: client_credentials, or send a token under headers in the config")
+}
+
+// prepare returns the client to log in as, and a listener on its redirect's port.
+func (a *account) prepare(ctx context.Context, found *authority, last *client, scopes []string) (*client, *listener, error) {
+	c, err := a.knownClient(found, last)
+	if err != nil {
+		return nil, nil, err
+	}
+	port := a.config.RedirectPort
+	if port == 0 && c != nil {
+		port = c.Port
+	}
+	redirects, err := listen(port)
+	if err != nil && a.config.RedirectPort == 0 {
+		redirects, err = listen(0)
+	}
+	if err != nil {
+		return nil, nil, a.denied("cannot listen for the browser's redirect: %v", err).
+			WithHint("end the program that holds the port, or change oauth.redirect_port")
+	}
+	// A registration is good for one port, and a new one costs the user nothing.
+	if c == nil || c.Registered && c.Port != redirects.port {
+		if c, err = a.register(ctx, found, redirects.port, scopes); err != nil {
+			redirects.close()
+			return nil, nil, err
+		}
+	}
+	c.Port = redirects.port
+	return c, redirects, nil
+}
+
+// authorize has the user approve the blank grant, and trades the code for its tokens.
+func (a *account) authorize(ctx context.Context, found *authority, blank *grant, redirects *listener, user User) (*grant, error) {
+	state, verifier := rand.Text(), oauth2.GenerateVerifier()
+	request := oauth2.Config{
+		ClientID:    blank.Client.ID,
+		Endpoint:    oauth2.Endpoint{AuthURL: found.AuthorizationEndpoint},
+		RedirectURL: redirectURL(redirects.port),
+		Scopes:      blank.Scopes,
+	}
+	address := request.AuthCodeURL(state, oauth2.S256ChallengeOption(verifier), oauth2.SetAuthURLParam("resource", found.resource))
+	reply, err := redirects.await(ctx, user, address)
+	if err != nil {
+		return nil, a.denied("the login to %s was not approved in time", a.server.Name).
+			WithHint("log in again; if the page did not know this client, first run: %s", a.command("logout"))
+	}
+	if err := a.checkReply(reply, found, state); err != nil {
+		return nil, err
+	}
+	g, err := a.requestToken(ctx, blank, url.Values{
+		"grant_type":    {"authorization_code"},
+		"code":          {reply.Get("code")},
+		"code_verifier": {verifier},
+		"redirect_uri":  {request.RedirectURL},
+	})
+	if clientRefused(err) && blank.Client.Registered {
+		_ = a.store.update(ctx, func(r *record) { r.Client = nil }) // so that the next login registers anew
+	}
+	if err != nil {
+		return nil, a.tokenFailure(blank, "the authorization code", err, reply.Get("code"), verifier)
+	}
+	return g, nil
+}
+
+// checkReply makes sure that a redirect answers this login, and comes from the
+// authority that was asked (RFC 9207), before it believes anything else in it.
+func (a *account) checkReply(reply url.Values, found *authority, state string) error {
+	const operator = "ask the operator of the authorization server; the code was not used"
+	switch iss := reply.Get("iss"); {
+	case reply.Get("state") != state:
+		return a.needsLogin("the redirect belongs to another login: its state does not match")
+	case reply.Has("iss") && iss != found.Issuer:
+		return a.denied("the redirect comes from the issuer %s, where %s was expected", a.quote(iss), a.quote(found.Issuer)).WithHint(operator)
+	case !reply.Has("iss") && found.AuthorizationResponseIssParameterSupported:
+		return a.denied("the redirect lacks the iss parameter that %s promises", hostOf(found.Issuer)).WithHint(operator)
+	case reply.Has("error"):
+		said := strings.Trim(reply.Get("error")+": "+reply.Get("error_description"), ": ")
+		failure := a.needsLogin("the login to %s was refused: %s", a.server.Name, a.quote(said))
+		if reply.Get("error") == "invalid_scope" {
+			return failure.WithHint("name the scopes in oauth.scope; to forget those of earlier logins, run: %s", a.command("logout"))
+		}
+		return failure
+	case reply.Get("code") == "":
+		return a.needsLogin("the redirect has no authorization code")
+	}
+	return nil
+}

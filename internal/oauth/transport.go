@@ -1,0 +1,167 @@
+package oauth
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/singleflight"
+
+	"mcpx/internal/api"
+)
+
+// renewTimeout covers waiting for another process's renewal, and then our own.
+const renewTimeout = 4 * requestTimeout
+
+// Transport authorizes the requests to one server. It must be given no request
+// for another origin.
+type Transport struct {
+	account  *account
+	renewals singleflight.Group
+
+	mu             sync.Mutex
+	used, previous *grant
+	unsaved        *grant // from client credentials, if the store cannot be written
+}
+
+// NewTransport returns a Transport for a remote server. All its requests, those
+// to the authorization server too, go through base.
+func NewTransport(base http.RoundTripper, server *api.Server) *Transport {
+	return &Transport{account: newAccount(base, server)}
+}
+
+// RoundTrip sends req with the stored token. After a 401 it sends it once more,
+// if a better token can be had without the user. An *api.Error means that the
+// server did not run the request. A 401 or 403 that OAuth cannot mend is
+// returned as the response that it is.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if t.account.store == "" || req.Header.Get("Authorization") != "" {
+		return t.account.base.RoundTrip(req)
+	}
+	g, err := t.current(req.Context())
+	if err != nil {
+		closeBody(req)
+		return nil, err
+	}
+	resp, err := t.send(req, req.Body, g)
+	if err == nil && resp.StatusCode == http.StatusUnauthorized {
+		resp, g, err = t.retry(req, resp, g)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := t.account.verdict(req.Context(), resp, g); err != nil {
+		_ = resp.Body.Close()
+		return nil, err
+	}
+	return resp, nil
+}
+
+// Secrets returns the tokens in use and those just replaced, for redaction.
+func (t *Transport) Secrets() []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Concat(t.used.secrets(), t.previous.secrets())
+}
+
+// stored returns the account's grant, or nil. Reading a small file costs little
+// beside an HTTP request, and makes a login or logout count at once.
+func (t *Transport) stored() (*grant, error) {
+	saved, err := t.account.store.load()
+	if err != nil {
+		return nil, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.unsaved != nil {
+		return t.unsaved, nil
+	}
+	return t.account.grantIn(saved), nil
+}
+
+// current returns the grant to try first, or nil to try without one.
+func (t *Transport) current(ctx context.Context) (*grant, error) {
+	g, err := t.stored()
+	if err != nil {
+		return nil, err
+	}
+	machine := t.account.config.ClientCredentials
+	if g == nil && machine || g != nil && g.due() && (machine || g.RefreshToken != "") {
+		return t.renew(ctx, g, nil)
+	}
+	return g, nil
+}
+
+// retry follows a 401 to the grant g. It returns the last response, and the grant that got it.
+func (t *Transport) retry(req *http.Request, refused *http.Response, g *grant) (*http.Response, *grant, error) {
+	fresh, err := t.stored()
+	if err == nil && (fresh != nil || t.account.config.ClientCredentials) {
+		c := parseChallenge(refused.Header)
+		fresh, err = t.renew(req.Context(), g, &c)
+	}
+	hasBody := req.Body != nil && req.Body != http.NoBody
+	if err == nil && (fresh == nil || hasBody && req.GetBody == nil) {
+		return refused, g, nil
+	}
+	_ = refused.Body.Close()
+	body := req.Body
+	if err == nil && hasBody {
+		body, err = req.GetBody()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	resp, err := t.send(req, body, fresh)
+	return resp, fresh, err
+}
+
+func (t *Transport) send(req *http.Request, body io.ReadCloser, g *grant) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	req.Body = body
+	if g != nil {
+		req.Header.Set("Authorization", "Bearer "+g.AccessToken)
+		t.mu.Lock()
+		if t.used == nil || t.used.AccessToken != g.AccessToken {
+			t.used, t.previous = g, t.used
+		}
+		t.mu.Unlock()
+	}
+	return t.account.base.RoundTrip(req)
+}
+
+// renew returns a grant to use instead of stale, or nil if that takes a login.
+// The work outlives a caller who gives up: a refresh token that was rotated and
+// not saved would be a login lost.
+func (t *Transport) renew(ctx context.Context, stale *grant, c *challenge) (*grant, error) {
+	var key string
+	if stale != nil {
+		key = stale.AccessToken
+	}
+	done := t.renewals.DoChan(key, func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), renewTimeout)
+		defer cancel()
+		if !t.account.config.ClientCredentials {
+			return t.account.refresh(ctx, stale)
+		}
+		fresh, stored, err := t.account.machineGrant(ctx, stale, c)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.unsaved = fresh; stored {
+			t.unsaved = nil
+		}
+		return fresh, err
+	})
+	select {
+	case result := <-done:
+		if result.Err != nil {
+			shared := *api.AsError(result.Err) // each waiter may add to its own copy
+			return nil, &shared
+		}
+		return result.Val.(*grant), nil
+	case <-ctx.Done():
+		return nil, api.Errorf(api.Unavailable, "gave up waiting for a new token for %s", t.account.server.Name).
+			At(api.StageAuthorization).WithHint("try again")
+	}
+}
