@@ -1,0 +1,127 @@
+package osv
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+const maxReplyBytes = 64 << 20
+
+type query struct {
+	Package   packageName `json:"package"`
+	Version   string      `json:"version,omitempty"`
+	PageToken string      `json:"page_token,omitempty"`
+}
+
+type packageName struct {
+	Name      string `json:"name"`
+	Ecosystem string `json:"ecosystem"`
+}
+
+type page struct {
+	Vulns         []record `json:"vulns"`
+	NextPageToken string   `json:"next_page_token"`
+}
+
+type record struct {
+	ID        string     `json:"id"`
+	Withdrawn string     `json:"withdrawn"`
+	Affected  []affected `json:"affected"`
+}
+
+type affected struct {
+	Package  packageName    `json:"package"`
+	Versions []string       `json:"versions"`
+	Ranges   []versionRange `json:"ranges"`
+}
+
+type versionRange struct {
+	Events []struct {
+		Introduced   string `json:"introduced"`
+		Fixed        string `json:"fixed"`
+		LastAffected string `json:"last_affected"`
+	} `json:"events"`
+}
+
+// ask returns the ids of the records that say p is malware. With an error, it
+// returns those that it had found by then.
+func ask(ctx context.Context, client *http.Client, url string, p Package) (ids []string, err error) {
+	q := query{Package: packageName{p.Name, p.Ecosystem}, Version: p.Version}
+	for {
+		reply, err := post(ctx, client, url, q)
+		if err != nil {
+			return ids, err
+		}
+		for _, r := range reply.Vulns {
+			if r.condemns(p) && !slices.Contains(ids, r.ID) {
+				ids = append(ids, r.ID)
+			}
+		}
+		if reply.NextPageToken == "" || reply.NextPageToken == q.PageToken {
+			return ids, nil
+		}
+		q.PageToken = reply.NextPageToken
+	}
+}
+
+func post(ctx context.Context, client *http.Client, url string, q query) (page, error) {
+	var reply page
+	body, _ := json.Marshal(q) // strings always encode
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
+	if err != nil {
+		return reply, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := client.Do(req)
+	if err != nil {
+		return reply, err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return reply, fmt.Errorf("OSV answered %s", resp.Status)
+	}
+	err = json.NewDecoder(io.LimitReader(resp.Body, maxReplyBytes)).Decode(&reply)
+	return reply, err
+}
+
+// condemns reports whether r says that the release a runner would fetch is malware.
+// OSV has matched an exact version itself. Without one the runner takes the
+// newest, which a record of some hijacked releases in the past does not cover.
+func (r record) condemns(p Package) bool {
+	if !strings.HasPrefix(r.ID, "MAL-") || r.Withdrawn != "" {
+		return false
+	}
+	return p.Version != "" || len(r.Affected) == 0 ||
+		slices.ContainsFunc(r.Affected, func(a affected) bool { return a.isAbout(p) && a.coversNewest() })
+}
+
+func (a affected) isAbout(p Package) bool {
+	return a.Package.Name == "" || a.Package.Name == p.Name || p.Ecosystem == "PyPI" && pypiName(a.Package.Name) == p.Name
+}
+
+func (a affected) coversNewest() bool {
+	if len(a.Ranges) == 0 {
+		return len(a.Versions) == 0
+	}
+	return slices.ContainsFunc(a.Ranges, versionRange.openEnded)
+}
+
+// openEnded counts events, since they need not be in order.
+func (r versionRange) openEnded() bool {
+	open := 0
+	for _, event := range r.Events {
+		if event.Introduced != "" {
+			open++
+		}
+		if event.Fixed != "" || event.LastAffected != "" {
+			open--
+		}
+	}
+	return open > 0
+}

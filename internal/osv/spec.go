@@ -1,0 +1,82 @@
+package osv
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// Package is a package in a public registry. Version is empty unless one exact release is asked for.
+type Package struct {
+	Ecosystem string
+	Name      string
+	Version   string
+}
+
+func (p Package) String() string {
+	return strings.TrimSpace(p.Ecosystem + " package " + p.Name + " " + p.Version)
+}
+
+// Only what matches these is sent to OSV. Paths and URLs are no registry's
+// packages, and may hold private names or credentials.
+var (
+	npmSpec     = lazyPattern(`^((?:@[\w.~-]+/)?\w[\w.~-]*)(?:@([^:/]*))?$`)
+	npmRelease  = lazyPattern(`^[=v]?(\d+\.\d+\.\d+(?:[-+][\w.+-]+)?)$`)
+	pypiSpec    = lazyPattern(`^([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*([@=<>!~(][^:/]*)?$`)
+	pypiRelease = lazyPattern(`^(?:@|===?)\s*v?(\d[\w.!+-]*)$`)
+	localFile   = lazyPattern(`\.(?:tgz|tar|tar\.gz|whl|zip|py)$`)
+)
+
+func lazyPattern(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
+// npmPackage reads name, name@version, @scope/name@range and alias@npm:name.
+func npmPackage(spec string) (Package, bool) {
+	if _, aliased, ok := strings.Cut("@"+spec, "@npm:"); ok {
+		spec = aliased
+	}
+	return match("npm", spec, npmSpec(), npmRelease())
+}
+
+// pypiPackage reads name, name[extras]==version, name>=version and uv's name@version.
+func pypiPackage(spec string) (Package, bool) {
+	spec, _, _ = strings.Cut(spec, ";") // an environment marker
+	p, ok := match("PyPI", strings.TrimSpace(spec), pypiSpec(), pypiRelease())
+	p.Name = pypiName(p.Name)
+	return p, ok
+}
+
+func match(ecosystem, spec string, whole, release *regexp.Regexp) (Package, bool) {
+	parts := whole.FindStringSubmatch(spec)
+	if parts == nil || localFile().MatchString(spec) {
+		return Package{}, false
+	}
+	p := Package{Ecosystem: ecosystem, Name: parts[1]}
+	if exact := release.FindStringSubmatch(parts[2]); exact != nil {
+		p.Version = exact[1]
+	}
+	return p, true
+}
+
+// pypiName is the normalized form, in which Foo_Bar and foo.bar are foo-bar.
+func pypiName(name string) string {
+	return strings.Join(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r == '-' || r == '_' || r == '.' }), "-")
+}
+
+// splitRequirements cuts "a,b[x,y]>=1,<2" at the commas between packages. The
+// piece "<2" that this also makes is no package, and is dropped later.
+func splitRequirements(list string) []string {
+	inExtras := false
+	var pieces []string
+	start := 0
+	for i, r := range list {
+		switch {
+		case r == '[' || r == ']':
+			inExtras = r == '['
+		case r == ',' && !inExtras:
+			pieces, start = append(pieces, list[start:i]), i+1
+		}
+	}
+	return append(pieces, list[start:])
+}

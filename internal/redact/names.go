@@ -1,0 +1,95 @@
+package redact
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// SecretName reports whether a variable, header, flag or query parameter of this name holds a secret.
+func SecretName(name string) bool {
+	words := splitWords(name)
+	if len(words) == 0 || slices.Contains([]string{"file", "path", "dir", "sock"}, words[len(words)-1]) {
+		return false
+	}
+	return slices.ContainsFunc(words, func(word string) bool {
+		switch word {
+		case "auth", "authorization", "bearer", "cookie", "credential", "credentials", "creds",
+			"dsn", "jwt", "pass", "pat", "sig", "signature":
+			return true
+		case "pwd":
+			return len(words) > 1 // alone, it is the working directory
+		}
+		return isSecretWord(strings.TrimSuffix(strings.TrimRight(word, "0123456789"), "s"))
+	})
+}
+
+// URLSecrets returns the credentials in a URL, as written and decoded: its
+// password (or a user name that has none), and the values of secret parameters.
+// It reads a URL that url.Parse would refuse, since that one ends up in an error message.
+func URLSecrets(rawURL string) []string {
+	var secrets []string
+	add := func(written string, decode func(string) (string, error)) {
+		if written == "" {
+			return
+		}
+		secrets = append(secrets, written)
+		if decoded, err := decode(written); err == nil && decoded != written {
+			secrets = append(secrets, decoded)
+		}
+	}
+	_, rest, ok := strings.Cut(rawURL, "://")
+	if !ok {
+		return nil
+	}
+	authority := rest[:strings.IndexAny(rest+"/", "/?#")]
+	if at := strings.LastIndexByte(authority, '@'); at >= 0 {
+		credential, password, _ := strings.Cut(authority[:at], ":")
+		if password != "" {
+			credential = password
+		}
+		add(credential, url.PathUnescape)
+	}
+	parameters := rest[strings.IndexAny(rest+"?", "?#"):]
+	for pair := range strings.FieldsFuncSeq(parameters, func(r rune) bool { return r == '?' || r == '&' || r == '#' }) {
+		if name, value, _ := strings.Cut(pair, "="); SecretName(name) {
+			add(value, url.QueryUnescape)
+		}
+	}
+	return secrets
+}
+
+// endsInSecretWord is the stricter test for names met in free text, where
+// max_tokens=100 and auth=oauth should stay readable.
+func endsInSecretWord(name string) bool {
+	if name == "" || strings.IndexByte("nytde", name[len(name)-1]|0x20) < 0 {
+		return false // no secret word ends in that letter
+	}
+	words := splitWords(name)
+	return len(words) > 0 && isSecretWord(words[len(words)-1])
+}
+
+func isSecretWord(word string) bool {
+	for _, suffix := range [...]string{"token", "secret", "password", "passwd", "passphrase", "apikey", "accesskey", "secretkey", "privatekey", "authkey"} {
+		if strings.HasSuffix(word, suffix) {
+			return true
+		}
+	}
+	return word == "key" // and not monkey
+}
+
+// splitWords cuts X-Api-Key, API_KEY and apiKey into their words, in lower case.
+func splitWords(name string) []string {
+	var words []string
+	for start := 0; start < len(name); {
+		end := start
+		for end < len(name) && isAlphanumeric(name[end]) && (end == start || !isUpper(name[end]) || !isLower(name[end-1])) {
+			end++
+		}
+		if end > start {
+			words = append(words, strings.ToLower(name[start:end]))
+		}
+		start = max(end, start+1)
+	}
+	return words
+}
