@@ -1,0 +1,80 @@
+package commands
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"mcpx/completions"
+	"mcpx/internal/api"
+	"mcpx/internal/complete"
+)
+
+func newCompletion(a *app) *command {
+	return &command{
+		name:     "completion",
+		operands: "bash|zsh|fish",
+		summary:  "Print the completion script for a shell",
+		about: "Tab then completes commands, flags, servers, tools, prompts, resource URIs, " +
+			"and the keys and values of --arg. The answers come from a warm session or from what " +
+			"a server last listed: completion never starts a server, so use a new one once first.",
+		examples: []string{
+			`eval "$(mcpx completion bash)"   # in ~/.bashrc`,
+			`eval "$(mcpx completion zsh)"    # in ~/.zshrc, after compinit`,
+			"mcpx completion fish > ~/.config/fish/completions/mcpx.fish",
+		},
+		run: func(_ context.Context, operands []string) error { return runCompletion(a, operands[0]) },
+	}
+}
+
+func runCompletion(a *app, shell string) error {
+	script, ok := completions.Script(shell)
+	if !ok {
+		return unknownShell(shell)
+	}
+	_, err := a.stdout.Write(script)
+	return err
+}
+
+func unknownShell(shell string) error {
+	return api.Errorf(api.Usage, "no completion for the shell %q", shell).WithHint("the shells are bash, zsh and fish")
+}
+
+// newComplete is what the completion scripts run. LINE ends at the cursor. From
+// bash, TAIL is the text that it will replace, and TYPE is its COMP_TYPE.
+func newComplete(a *app) *command {
+	return &command{
+		name:     "__complete",
+		operands: "SHELL LINE [TAIL [TYPE]]",
+		hidden:   true,
+		verbatim: true,
+		run:      func(ctx context.Context, operands []string) error { return runComplete(ctx, a, operands) },
+	}
+}
+
+// completionPatience is how long a Tab waits for a daemon or a server that is stuck.
+const completionPatience = time.Second
+
+func runComplete(ctx context.Context, a *app, operands []string) error {
+	ctx, cancel := context.WithTimeout(ctx, completionPatience)
+	defer cancel()
+	a.global.quiet = true
+	shell, text := operands[0], operands[1]
+	answer := completeWords(ctx, a, complete.Words(text))
+
+	var reply string
+	switch shell {
+	case "bash":
+		// These types list the candidates. Others, such as menu-complete, insert them.
+		kind := operand(operands, 3)
+		reply = answer.Bash(text, operand(operands, 2), kind == "63" || kind == "33" || kind == "64")
+	case "zsh":
+		reply = answer.Zsh()
+	case "fish":
+		reply = answer.Fish()
+	default:
+		return unknownShell(shell)
+	}
+	_, err := io.WriteString(a.stdout, reply)
+	return err
+}

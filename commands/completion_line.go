@@ -1,0 +1,225 @@
+package commands
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	"mcpx/internal/api"
+	"mcpx/internal/complete"
+)
+
+// cursor marks the word that is being typed, so that it can be found again once
+// arrange has sorted the line. No real argument can hold it.
+const cursor = "\x00"
+
+// completer answers for one unfinished line.
+type completer struct {
+	app  *app
+	line line
+	warm api.Doer
+}
+
+// completeWords says what the last of words may become.
+func completeWords(ctx context.Context, a *app, words []string) complete.Answer {
+	for len(words) > 1 && strings.Contains(words[0], "=") { // VAR=value before the program
+		words = words[1:]
+	}
+	if len(words) < 2 {
+		return complete.Offer()
+	}
+	typed := words[len(words)-1]
+	words[len(words)-1] += cursor
+
+	client := daemonClient()
+	defer client.Close()
+	c := completer{app: a, warm: client}
+	c.line, _ = arrange(a.root(), a.global.flags(), words[1:]) // mistakes are for the real run to report
+	c.applyServerFlags()
+	return c.answer(ctx, typed).Matching(typed)
+}
+
+func (c *completer) answer(ctx context.Context, typed string) complete.Answer {
+	if n := len(c.line.operands); n > 0 && strings.HasSuffix(c.line.operands[n-1], cursor) {
+		c.line.operands = c.line.operands[:n-1]
+		return c.operand(ctx)
+	}
+	if n := len(c.line.flags); n > 0 && strings.HasSuffix(c.line.flags[n-1], cursor) {
+		name, value, _ := strings.Cut(strings.TrimSuffix(c.line.flags[n-1], cursor)[2:], "=")
+		lead := strings.TrimSuffix(typed, value) // "--name=", if it is in the same word
+		return c.flagValue(ctx, findOption(c.line.options, name), value).Behind(lead)
+	}
+	answer := complete.Offer()
+	for _, o := range c.line.options {
+		answer.Add("--"+o.name, o.usage)
+	}
+	return answer
+}
+
+// values lists what the flag with this name was given, short of the cursor.
+func (c *completer) values(name string) []string {
+	var values []string
+	for _, flag := range c.line.flags {
+		if value, ok := strings.CutPrefix(flag, "--"+name+"="); ok && !strings.HasSuffix(value, cursor) {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// applyServerFlags takes over the flags that decide which session is meant.
+// The shell has not expanded them yet.
+func (c *completer) applyServerFlags() {
+	for _, name := range []string{"config", "session", "header", "env"} {
+		for _, value := range c.values(name) {
+			if rest, ok := strings.CutPrefix(value, "~/"); ok {
+				value = "$HOME/" + rest
+			}
+			_ = findOption(c.line.options, name).set(os.ExpandEnv(value))
+		}
+	}
+}
+
+func (c *completer) operand(ctx context.Context) complete.Answer {
+	cmd := c.line.command
+	if cmd.name == "help" {
+		for cmd = cmd.parent; cmd != nil && len(c.line.operands) > 0; c.line.operands = c.line.operands[1:] {
+			cmd = cmd.subcommand(c.line.operands[0])
+		}
+		return offerCommands(cmd)
+	}
+	switch name := cmd.placeholder(len(c.line.operands)); {
+	case len(cmd.subcommands) > 0 && len(c.line.operands) == 0:
+		return offerCommands(cmd)
+	case name == "SERVER":
+		return c.servers("disabled", "invalid", "untrusted", "shadowed")
+	case name == "NAME" && cmd.name == "remove":
+		return c.servers("untrusted", "shadowed")
+	case name == "TOOL":
+		return c.fromServer(ctx, complete.Source.Tools)
+	case name == "URI":
+		return c.fromServer(ctx, complete.Source.Resources)
+	case name == "NAME" && cmd.name == "prompts":
+		return c.fromServer(ctx, complete.Source.Prompts)
+	case namesPath(name) || c.line.afterDashes > 0:
+		return complete.Answer{Kind: complete.Files}
+	case name == strings.ToLower(name):
+		return complete.Offer(strings.Split(name, "|")...)
+	}
+	return complete.Offer()
+}
+
+// placeholder is the synopsis's word for operand i, such as "SERVER", or "".
+func (c *command) placeholder(i int) string {
+	words := strings.Fields(c.operands)
+	if strings.Contains(c.operands, "...") {
+		i = min(i, len(words)-1)
+	}
+	return strings.Trim(operand(words, i), "[].")
+}
+
+func namesPath(placeholder string) bool {
+	return strings.HasSuffix(placeholder, "FILE") || strings.HasSuffix(placeholder, "PATH") || placeholder == "DIR"
+}
+
+func offerCommands(parent *command) complete.Answer {
+	answer := complete.Offer()
+	if parent != nil {
+		for _, sub := range parent.visible() {
+			answer.Add(sub.name, sub.summary)
+		}
+	}
+	return answer
+}
+
+// servers offers the servers that are in none of these states and not yet on the line.
+func (c *completer) servers(unwanted ...string) complete.Answer {
+	answer := complete.Offer()
+	entries, _ := c.app.config().Entries()
+	for _, entry := range entries {
+		if !slices.Contains(unwanted, string(entry.State)) && !slices.Contains(c.line.operands, entry.Name) {
+			answer.Add(entry.Name, "")
+		}
+	}
+	if c.line.command.name != "remove" && !slices.Contains(c.line.operands, "demo") {
+		answer.Add("demo", "")
+	}
+	return answer
+}
+
+// source is the line's server. An untrusted one does not resolve, and so is never asked.
+func (c *completer) source() (complete.Source, bool) {
+	if len(c.line.operands) == 0 {
+		return complete.Source{}, false
+	}
+	server, err := c.app.resolve(c.line.operands[0])
+	return complete.Source{Server: server, Warm: c.warm}, err == nil
+}
+
+func (c *completer) fromServer(ctx context.Context, list func(complete.Source, context.Context) complete.Answer) complete.Answer {
+	if source, ok := c.source(); ok {
+		return list(source, ctx)
+	}
+	return complete.Offer()
+}
+
+// argumentFlags are the flags whose value starts with the key of an argument.
+var argumentFlags = []string{"arg", "argjson", "arg-file", "arg-env"}
+
+func (c *completer) flagValue(ctx context.Context, o *option, value string) complete.Answer {
+	key, typed, hasKey := strings.Cut(value, "=")
+	switch {
+	case o.name == "lines":
+		return c.subject(ctx).Names()
+	case slices.Contains(argumentFlags, o.name) && !hasKey:
+		return c.subject(ctx).Keys(c.givenArguments())
+	case o.name == "arg":
+		return c.subject(ctx).Values(ctx, key, typed, c.givenArguments()).Behind(key + "=")
+	case o.name == "arg-env":
+		return complete.Offer(variableNames()...).Behind(key + "=")
+	case namesPath(o.value):
+		return complete.Answer{Kind: complete.Files}
+	}
+	return complete.Offer(o.choices...)
+}
+
+// subject is what the line's arguments are for.
+func (c *completer) subject(ctx context.Context) complete.Subject {
+	source, ok := c.source()
+	if !ok || len(c.line.operands) < 2 {
+		return complete.Subject{}
+	}
+	switch name := c.line.operands[1]; c.line.command.name {
+	case "prompts":
+		return source.Prompt(ctx, name)
+	case "resources":
+		return source.Template(name)
+	default:
+		return source.Tool(ctx, name)
+	}
+}
+
+// givenArguments has each key on the line, with its value if that is there too.
+func (c *completer) givenArguments() map[string]string {
+	given := map[string]string{}
+	for _, flag := range argumentFlags {
+		for _, field := range c.values(flag) {
+			key, value, _ := strings.Cut(field, "=")
+			if flag != "arg" {
+				value = ""
+			}
+			given[key] = value
+		}
+	}
+	return given
+}
+
+func variableNames() []string {
+	var names []string
+	for _, pair := range os.Environ() {
+		name, _, _ := strings.Cut(pair, "=")
+		names = append(names, name)
+	}
+	return names
+}
