@@ -11,9 +11,20 @@ func (a *app) root() *command {
 			"mcpx tools",
 		},
 		subcommands: []*command{
+			newCall(a),
+			newTools(a),
+			newResources(a),
+			newPrompts(a),
+			newProbe(a),
+			newStatus(a),
 			newStop(a),
+			newLogs(a),
+			newCompletion(a),
 			newDaemon(a),
 			newHelp(a),
+			newMan(a),
+			newComplete(a),
+			newDemo(),
 		},
 	}
 	root.adopt()

@@ -1,0 +1,49 @@
+package commands
+
+import (
+	"context"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"mcpx/internal/api"
+	"mcpx/internal/atomicfile"
+	"mcpx/man"
+)
+
+// newMan is left out of the overview, which is full, since it is needed once at most.
+func newMan(a *app) *command {
+	return &command{
+		name:     "man",
+		operands: "DIR",
+		summary:  "Install the man pages under DIR",
+		about:    "Writes DIR/man1/mcpx*.1 and DIR/man5/mcpx-config.5. The packages already have them; go install does not.",
+		examples: []string{"mcpx man ~/.local/share/man"},
+		hidden:   true,
+		run:      func(_ context.Context, operands []string) error { return runMan(a, operands[0]) },
+	}
+}
+
+func runMan(a *app, dir string) error {
+	pages, err := fs.ReadDir(man.Pages, ".")
+	if err != nil {
+		return err
+	}
+	for _, page := range pages {
+		if err := installManPage(dir, page.Name()); err != nil {
+			return api.Errorf(api.Usage, "cannot install the man pages in %q: %v", dir, reason(err)).
+				WithHint("name a directory that you can write to, such as ~/.local/share/man")
+		}
+	}
+	a.note("installed %d man pages in %s", len(pages), dir)
+	return nil
+}
+
+func installManPage(dir, name string) error {
+	text, err := man.Pages.ReadFile(name)
+	if err != nil {
+		return err
+	}
+	section := "man" + strings.TrimPrefix(filepath.Ext(name), ".")
+	return atomicfile.Write(filepath.Join(dir, section, name), text, 0o644)
+}
