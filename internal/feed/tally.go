@@ -43,11 +43,11 @@ func (t *Tally) Offer(line int) {
 	t.waiting = append(t.waiting, line)
 }
 
-// Withdraw takes back the last line offered, which the backend did not take.
-func (t *Tally) Withdraw() {
+// Withdraw takes back the last n lines offered, which the backend did not take.
+func (t *Tally) Withdraw(n int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.waiting = t.waiting[:len(t.waiting)-1]
+	t.waiting = t.waiting[:len(t.waiting)-n]
 }
 
 // Answer notes a line's outcome, and returns how many lines still wait for

@@ -75,7 +75,7 @@ func TestExitCode(t *testing.T) {
 
 func TestALostBackendPutsTheLinesItTookInDoubt(t *testing.T) {
 	tally := tallyOf([]api.Kind{succeeds, api.Tool, passed, passed, passed})
-	tally.Withdraw()
+	tally.Withdraw(1)
 	summary := tally.Close(&api.Error{Kind: api.UnknownOutcome})
 	if summary.Skip.String() != "1,3-4" || summary.Unknown.String() != "3-4" {
 		t.Errorf("--skip %v, unknown %v", summary.Skip, summary.Unknown)
