@@ -50,14 +50,19 @@
 //	[!] argv REGEXP            Some process of this script has that on its command line.
 //	mode OCTAL FILE...         The files have these permissions.
 //	touch FILE...
+//	render TEMPLATE FILE       Copies a file, with the script's variables expanded. $$ is a dollar sign.
 //
 //	fake VAR [OPTION...]
 //		Starts fakemcp on HTTP, and sets $VAR to its URL, $VAR_PORT and $VAR_PID.
 //		Used again, it kills that server and starts another at the same address.
 //	port VAR                   Reserves a port on which nothing listens yet.
+//	relay VAR
+//		Starts an HTTP proxy, the only way to the host mcp.test, which it takes for
+//		127.0.0.1. Sets $VAR to its URL, and notes each request in the file VAR.log.
 //	server VAR [OPTION...]
 //		In transports/ only: sets $VAR to the operand of a fakemcp on the transport
-//		under test. The conditions [stdio], [http], [sse] and [stateless] tell which.
+//		under test, and $VAR_ENTRY to its keys for a YAML flow mapping. The conditions
+//		[stdio], [http], [sse] and [stateless] tell which transport that is.
 //
 // Another file adds a command with
 //
@@ -78,7 +83,7 @@
 // The operand stdio:fakemcp needs no config. Options (see fakemcp -h):
 //
 //	-protocol REVISION   The one that is spoken: 2025-11-25 unless told, or 2026-07-28, or an older one.
-//	-journal FILE        Appends a line for all that happens (see below). Give an absolute path.
+//	-journal FILE        Appends a line for all that happens (see below).
 //	-tools FILE          Lists this JSON array, read anew each time. A tool that is not built in echoes.
 //	-many N              Lists tool1 to toolN, which echo.
 //	-page N              Lists N items to a page.
@@ -116,7 +121,7 @@
 //	client               {"capabilities","headers"}
 //	sleep(ms)            "done", after that time.
 //	hold(until), peek(until)   {"running"}: how many overlapped, once the file exists. peek is read-only.
-//	progress(steps, ms)  Notifies of each step.
+//	progress(steps, ms, until)   Notifies of each step, once the file exists.
 //	effect(id, ms, then) Journals the id, then returns {"id"}; or, with then, does "crash" or "hang".
 //	spawn                {"pid"} of a new stubborn child.
 //	log(text)            Sends a log notification.

@@ -3,6 +3,7 @@ package testscripts
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -31,6 +32,8 @@ var commands = map[string]func(ts *testscript.TestScript, neg bool, args []strin
 	"mode":   cmdMode,
 	"port":   cmdPort,
 	"pty":    cmdPty,
+	"relay":  cmdRelay,
+	"render": cmdRender,
 	"send":   cmdSend,
 	"signal": cmdSignal,
 	"start":  cmdStart,
@@ -155,4 +158,11 @@ func cmdTouch(ts *testscript.TestScript, neg bool, args []string) {
 		ts.Check(err)
 		ts.Check(file.Close())
 	}
+}
+
+func cmdRender(ts *testscript.TestScript, neg bool, args []string) {
+	usage(ts, !neg && len(args) == 2, "render TEMPLATE FILE")
+	name := ts.MkAbs(args[1])
+	ts.Check(os.MkdirAll(filepath.Dir(name), 0o777))
+	ts.Check(os.WriteFile(name, []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o666))
 }

@@ -57,7 +57,9 @@ func (w wiring) cmdServer(ts *testscript.TestScript, neg bool, args []string) {
 	options := slices.Concat([]string{"-protocol", w.protocol}, args[1:])
 	if w.transport == "stdio" {
 		ts.Setenv(args[0], "stdio:fakemcp "+strings.Join(options, " "))
+		ts.Setenv(args[0]+"_ENTRY", fmt.Sprintf(`command: fakemcp, args: ["%s"], cwd: %q`, strings.Join(options, `", "`), ts.MkAbs(".")))
 		return
 	}
 	cmdFake(ts, false, slices.Concat(args[:1], options, []string{"-replies", w.replies}))
+	ts.Setenv(args[0]+"_ENTRY", fmt.Sprintf("url: %q", ts.Getenv(args[0])))
 }

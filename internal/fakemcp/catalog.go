@@ -36,7 +36,7 @@ var tools = []tool{
 	{"sleep", "Takes its time.", "ms:integer", "", nap},
 	{"hold", "Waits for a file.", "until:string", "", hold},
 	{"peek", "Waits for a file, and only reads.", "until:string", readOnly, hold},
-	{"progress", "Reports its progress.", "steps:integer ms:integer", "", progress},
+	{"progress", "Reports its progress.", "steps:integer ms:integer until:string", "", progress},
 	{"effect", "Leaves a line in the journal.", "id:string ms:integer then:string", "", effect},
 	{"spawn", "Starts a child that is hard to end.", "", "", spawn},
 	{"log", "Sends a log notification.", "text:string", "", logMessage},

@@ -103,6 +103,9 @@ func hold(r *request, args gjson.Result) (string, error) {
 }
 
 func progress(r *request, args gjson.Result) (string, error) {
+	if err := awaitFile(r.ctx, args.Get("until").Str); err != nil {
+		return "", err
+	}
 	steps, token := cmp.Or(args.Get("steps").Int(), 3), r.params.Get("_meta.progressToken")
 	for step := int64(1); step <= steps; step++ {
 		if token.Exists() {
