@@ -19,6 +19,8 @@ func (a *app) root() *command {
 			newStatus(a),
 			newStop(a),
 			newLogs(a),
+			newLogin(a),
+			newLogout(a),
 			newCompletion(a),
 			newDaemon(a),
 			newHelp(a),

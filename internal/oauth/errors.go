@@ -25,14 +25,19 @@ func (a *account) unreachable(address string, err error) *api.Error {
 	if known, ok := errors.AsType[*api.Error](err); ok {
 		return known
 	}
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapper.Err // its own text repeats the URL, which may hold a key
-	}
-	failure := api.Errorf(api.Unavailable, "cannot authorize with %s: %v", hostOf(address), err)
+	failure := api.Errorf(api.Unavailable, "cannot authorize with %s: %v", hostOf(address), cause(err))
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return failure.At(api.StageTLS).WithHint("if you trust its issuer, add that CA to the bundle that ssl_verify names")
 	}
 	return failure.At(api.StageNetwork).WithHint("check the network and the proxy variables, and try again")
+}
+
+// cause is a request's error without its URL, which may hold a key.
+func cause(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
 }
 
 func hostOf(address string) string {

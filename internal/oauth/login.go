@@ -19,8 +19,8 @@ type User struct {
 	// pastes into Input the address that the browser ended at.
 	Open  func(url string) error
 	Input io.Reader
-	// Output takes the instructions.
-	Output io.Writer
+	// Tell shows instructions. It is not called after Login returns.
+	Tell func(text string)
 }
 
 // Login gets a server's tokens and stores them. It returns the scopes granted.

@@ -3,6 +3,7 @@ package oauth
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"net/http"
@@ -19,7 +20,7 @@ import (
 // Logout forgets a server's tokens and its registration, and reports whether
 // there were tokens. Then it asks the authorization server to revoke them: if
 // that fails it calls warn, but the user is logged out all the same.
-func Logout(ctx context.Context, server *api.Server, warn func(error)) (wasLoggedIn bool, err error) {
+func Logout(ctx context.Context, server *api.Server, warn func(string)) (wasLoggedIn bool, err error) {
 	a, err := openAccount(server)
 	if err != nil {
 		return false, err
@@ -32,7 +33,7 @@ func Logout(ctx context.Context, server *api.Server, warn func(error)) (wasLogge
 		ctx, cancel := context.WithTimeout(ctx, adviceTimeout)
 		defer cancel()
 		if err := a.revoke(ctx, g); err != nil {
-			warn(a.unreachable(g.RevokeURL, err))
+			warn(fmt.Sprintf("%s did not revoke the tokens, which are forgotten all the same: %v", hostOf(g.RevokeURL), cause(err)))
 		}
 	}
 	return true, nil

@@ -78,11 +78,11 @@ func (l *listener) await(ctx context.Context, user User, address string) (url.Va
 		}
 	}
 	if user.Open == nil {
-		fmt.Fprintf(user.Output, "Open this URL in a browser, on any machine:\n\n%s\n\n"+
-			"Once you approve, it goes to a page at 127.0.0.1, which may fail to load.\nPaste that page's address here:\n", address)
+		user.Tell("Open this URL in a browser, on any machine:\n\n" + address + "\n\n" +
+			"Once you approve, it goes to a page at 127.0.0.1, which may fail to load.\nPaste that page's address here:")
 		go l.readPasted(user.Input, remark)
 	} else {
-		fmt.Fprintf(user.Output, "Approve the login in your browser. If none opens, go to:\n\n%s\n\n", address)
+		user.Tell("Approve the login in your browser. If none opens, go to:\n\n" + address + "\n")
 		go func() {
 			if err := user.Open(address); err != nil {
 				remark(fmt.Sprintf("Cannot open a browser: %v.\nOpen the URL yourself. If your browser is on another machine, start again with --no-browser.", err))
@@ -92,7 +92,7 @@ func (l *listener) await(ctx context.Context, user User, address string) (url.Va
 	for {
 		select {
 		case text := <-remarks:
-			fmt.Fprintln(user.Output, text)
+			user.Tell(text)
 		case reply := <-l.replies:
 			return reply, nil
 		case <-ctx.Done():

@@ -1,0 +1,71 @@
+package commands
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"mcpx/format"
+	"mcpx/internal/oauth"
+)
+
+// loginPatience is how long a login waits for its user, unless --timeout says.
+const loginPatience = 10 * time.Minute
+
+type loginOptions struct {
+	noBrowser bool
+}
+
+func newLogin(a *app) *command {
+	var opts loginOptions
+	return &command{
+		name:     "login",
+		operands: "SERVER",
+		summary:  "Log in to a remote server with OAuth",
+		about: "Opens $BROWSER, or the system's, for you to approve access, and stores the tokens. " +
+			"mcpx renews them by itself from then on, and no other command ever opens a browser. " +
+			"If a call lacked a scope, logging in again asks for that too.\n\n" +
+			"A server with oauth.grant: client_credentials needs no login; this command then only checks its credentials.",
+		examples: []string{
+			"mcpx login tracker",
+			"mcpx login https://mcp.example.com/mcp",
+			"mcpx login tracker --no-browser",
+		},
+		flags: []*option{
+			boolFlag(&opts.noBrowser, "no-browser", "print the URL, and read the redirect from stdin"),
+		},
+		run: func(ctx context.Context, operands []string) error { return runLogin(ctx, a, operands[0], opts) },
+	}
+}
+
+func runLogin(ctx context.Context, a *app, operand string, opts loginOptions) error {
+	server, err := a.resolve(operand)
+	if err != nil {
+		return err
+	}
+	limit := loginPatience
+	if a.given("timeout") {
+		limit = a.global.timeout
+	}
+	if limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	// The instructions are not redacted: the URL in them holds a client id that
+	// may have come from a variable, and would not work without it.
+	user := oauth.User{Input: a.stdin, Tell: func(text string) { a.stderr.writeClean(format.Visible(text + "\n")) }}
+	if !opts.noBrowser {
+		user.Open = oauth.OpenBrowser
+	}
+	scopes, err := oauth.Login(ctx, server, user)
+	if err != nil {
+		return err
+	}
+	if len(scopes) == 0 {
+		a.note("logged in to %s", server.Name)
+	} else {
+		a.note("logged in to %s with scope %s", server.Name, strings.Join(scopes, " "))
+	}
+	return nil
+}
