@@ -1,0 +1,97 @@
+// Package config turns files, the environment and the current directory into
+// the complete api.Server that a request carries.
+//
+// A name is looked up in files (lookup.go), whose entries package dialect
+// brings into one form. A reader (reader.go) takes typed values from that
+// form, expanding variables as it goes, and resolve.go assembles them. All of
+// it runs on every call, so nothing is read or parsed before it is needed.
+package config
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"mcpx/internal/redact"
+)
+
+// Options say where a Config looks.
+type Options struct {
+	File    string   // --config: the only file, if set
+	Dir     string   // the current directory, or empty if it is gone
+	Environ []string // the calling shell's variables
+	Warn    func(text string)
+	// Passive keeps Resolve from running an entry's headers_helper, for callers that must not wait or prompt.
+	Passive bool
+}
+
+// Config is the configuration as one command sees it. It reads each file at
+// most once, and is safe for concurrent use.
+type Config struct {
+	opts Options
+	env  map[string]string
+
+	dir      func() string
+	project  func() project
+	ownFile  func() *file
+	appFiles []func() *file
+	trust    func() (*trustStore, error)
+
+	mu     sync.Mutex // held by the exported methods
+	warned map[string]bool
+}
+
+// Load returns a Config, and reads nothing yet.
+func Load(opts Options) *Config {
+	c := &Config{opts: opts, env: make(map[string]string, len(opts.Environ)), warned: map[string]bool{}}
+	for _, pair := range opts.Environ {
+		if name, value, ok := strings.Cut(pair, "="); ok && name != "" {
+			c.env[name] = value
+		}
+	}
+	c.dir = sync.OnceValue(c.physicalDir)
+	c.project = sync.OnceValue(func() project { return c.findProject(c.dir()) })
+	c.ownFile = sync.OnceValue(c.readOwnFile)
+	c.trust = sync.OnceValues(loadTrust)
+	return c
+}
+
+// ProjectRoot is the nearest directory upwards with a project file or .git, else the current one.
+func (c *Config) ProjectRoot() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.project().root
+}
+
+// physicalDir resolves links, so that two ways into a project share its approval and its sessions.
+func (c *Config) physicalDir() string {
+	if dir, err := filepath.EvalSymlinks(c.opts.Dir); err == nil && filepath.IsAbs(dir) {
+		return dir
+	}
+	return c.opts.Dir
+}
+
+func (c *Config) getenv(name string) string { return c.env[name] }
+
+// absolute expands a leading ~, and joins a relative path to base().
+func (c *Config) absolute(path string, base func() string) string {
+	switch home := c.env["HOME"]; {
+	case filepath.IsAbs(path):
+		return filepath.Clean(path)
+	case isUnderHome(path) && home != "":
+		return filepath.Join(home, path[1:])
+	}
+	return filepath.Join(base(), path)
+}
+
+func isUnderHome(path string) bool { return path == "~" || strings.HasPrefix(path, "~/") }
+
+// warn says each thing once.
+func (c *Config) warn(format string, a ...any) {
+	text := fmt.Sprintf(format, a...)
+	if c.opts.Warn != nil && !c.warned[text] {
+		c.warned[text] = true
+		c.opts.Warn(redact.New().String(text))
+	}
+}

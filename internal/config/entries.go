@@ -1,0 +1,156 @@
+package config
+
+import (
+	"strings"
+
+	"mcpx/internal/api"
+	"mcpx/internal/config/dialect"
+	"mcpx/internal/config/tree"
+	"mcpx/internal/redact"
+	"mcpx/internal/shellword"
+)
+
+// State is whether a configured server can be used.
+type State string
+
+// The states of a server.
+const (
+	Connected State = "connected" // only the daemon knows this one
+	Idle      State = "idle"
+	Disabled  State = "disabled"
+	Untrusted State = "untrusted"
+	Shadowed  State = "shadowed"
+	Invalid   State = "invalid"
+)
+
+// Entry describes a configured server, without its secrets.
+type Entry struct {
+	Name      string        `json:"name"`
+	Source    string        `json:"source"`
+	Transport api.Transport `json:"transport"`
+	Target    string        `json:"target"` // the URL or command line, with its variables unexpanded
+	State     State         `json:"state"`
+	Problem   string        `json:"problem,omitempty"`
+}
+
+// listing is a definition, with the state that the other files and the trust store give it.
+type listing struct {
+	definition
+	state  State
+	reason string
+}
+
+func (c *Config) listings() ([]listing, error) {
+	var all []listing
+	winners := map[string]string{}
+	for f := range c.files("") {
+		verdict, err := c.verdictOn(f)
+		if err != nil {
+			return nil, err
+		}
+		if verdict == Denied || f.origin == fromApp && f.err == nil && !f.dialect.MayHaveServers(f.text) {
+			continue
+		}
+		doc := f.document()
+		if doc.err != nil && f == c.ownFile() {
+			return nil, doc.err
+		} else if doc.err != nil {
+			c.warn("%s", doc.err.Message)
+		}
+		c.checkSettings(f, doc)
+		for _, def := range c.definitions(f, doc) {
+			l := listing{definition: def, state: Idle}
+			switch winner, taken := winners[def.Key]; {
+			case taken:
+				l.state, l.reason = Shadowed, "the one in "+winner+" wins"
+			case verdict != Approved:
+				l.state, l.reason, winners[def.Key] = Untrusted, "run 'mcpx trust'", f.path
+			default:
+				winners[def.Key] = f.path
+			}
+			all = append(all, l)
+		}
+	}
+	return all, nil
+}
+
+// Entries lists the servers of all files, those that win first. It runs nothing.
+func (c *Config) Entries() ([]Entry, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	all, err := c.listings()
+	entries := make([]Entry, 0, len(all))
+	for _, l := range all {
+		entry := describe(&l.definition)
+		entry.State, entry.Problem = l.state, l.reason
+		if l.state == Idle {
+			c.diagnose(&l.definition, &entry)
+		}
+		entries = append(entries, entry)
+	}
+	return entries, err
+}
+
+// Names is a quicker Entries for completion. It fills in only the name, the
+// source, and a state that is never Invalid.
+func (c *Config) Names() []Entry {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	all, _ := c.listings()
+	entries := make([]Entry, len(all))
+	for i, l := range all {
+		entries[i] = Entry{Name: l.Key, Source: l.file.path, State: l.state}
+		if on, ok := dialect.Boolean(l.translate().Entry.Get("enabled").String()); ok && !on && l.state == Idle {
+			entries[i].State = Disabled
+		}
+	}
+	return entries
+}
+
+func (c *Config) diagnose(def *definition, entry *Entry) {
+	r := c.newResolver(def, Extra{})
+	r.passive = true
+	if _, err := r.resolve(); r.disabled {
+		entry.State = Disabled
+	} else if err != nil {
+		entry.Problem = err.Message
+		// A missing executable is no fault of the entry.
+		switch err.Kind {
+		case api.Config:
+			entry.State = Invalid
+		case api.Blocked:
+			entry.State = Untrusted
+		}
+	}
+}
+
+func describe(def *definition) Entry {
+	entry := def.translate().Entry
+	e := Entry{Name: def.Key, Source: def.file.path, Transport: api.Stdio}
+	if url := entry.Get("url").String(); url != "" {
+		e.Transport, e.Target = api.HTTP, url
+		if strings.EqualFold(entry.Get("transport").String(), string(api.SSE)) {
+			e.Transport = api.SSE
+		}
+	} else if command := entry.Get("command").String(); command != "" {
+		e.Target = commandLine(append([]string{command}, textsOf(entry.Get("args"))...))
+	}
+	e.Target = redact.New(literalSecrets(entry)...).String(e.Target)
+	return e
+}
+
+func commandLine(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = shellword.Quote(word)
+	}
+	return strings.Join(quoted, " ")
+}
+
+func textsOf(list *tree.Node) []string {
+	var texts []string
+	for _, item := range list.Elements() {
+		texts = append(texts, item.Text)
+	}
+	return texts
+}

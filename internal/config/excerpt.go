@@ -1,0 +1,121 @@
+package config
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"mcpx/internal/atomicfile"
+	"mcpx/internal/config/tree"
+	"mcpx/internal/paths"
+	"mcpx/internal/prune"
+)
+
+// Parsing 200 servers takes longer than all the rest of a warm call, and a
+// call needs only one of them. So the first call for a name guesses which bytes
+// hold the other servers, parses the file without them, and compares the result
+// with the full parse. Only if the two are equal does it note the cuts in the
+// cache, beside a hash of the whole text. Later calls parse just that excerpt.
+//
+// A guess can therefore be wrong without harm, as when an alias refers to an
+// entry that was cut: the file is then parsed in full, as it is without a cache.
+
+// minExcerptBytes is the size below which reading the note costs what the parse does.
+const minExcerptBytes = 1024
+
+// cuts are two ranges of bytes: the servers before the wanted one, and those after it.
+type cuts [4]int
+
+// about is a document that is right about the file's top-level settings and
+// about the server with this name. It may lack other servers.
+func (f *file) about(name string) *document {
+	if doc := f.excerpts[name]; doc != nil {
+		return doc
+	}
+	if f.full != nil || len(f.text) < minExcerptBytes {
+		return f.document()
+	}
+	note := filepath.Join(paths.CacheDir(), "excerpts", paths.FileName(name, f.path))
+	if doc := f.recall(note, name); doc != nil {
+		if f.excerpts == nil {
+			f.excerpts = map[string]*document{}
+		}
+		f.excerpts[name] = doc
+		return doc
+	}
+	if c, ok := f.findCuts(name); ok && atomicfile.WriteCache(note, f.note(name, c)) == nil {
+		prune.Dir(filepath.Dir(note), 30*24*time.Hour, 1<<20)
+	}
+	return f.document()
+}
+
+// note holds offsets and a hash, and nothing of the file's values. The hash
+// covers the offsets too, so that a damaged note matches no text.
+func (f *file) note(name string, c cuts) []byte {
+	const version = 1
+	line := fmt.Appendf(nil, "%d %d %d %d %d ", version, c[0], c[1], c[2], c[3])
+	h := sha256.New()
+	fmt.Fprintf(h, "%s%q", line, name)
+	h.Write(f.text)
+	return fmt.Appendf(line, "%x\n", h.Sum(nil))
+}
+
+func (f *file) recall(path, name string) *document {
+	note, err := os.ReadFile(path)
+	if err != nil {
+		return nil
+	}
+	var version int
+	var c cuts
+	if _, err := fmt.Sscan(string(note), &version, &c[0], &c[1], &c[2], &c[3]); err != nil || !bytes.Equal(note, f.note(name, c)) {
+		return nil
+	}
+	return f.excerpt(c)
+}
+
+// findCuts keeps the wanted server and the last one, whose end no parser reports.
+func (f *file) findCuts(name string) (cuts, bool) {
+	full := f.document()
+	servers := full.dialect.Section(full.root).Members()
+	if len(servers) < 3 {
+		return cuts{}, false
+	}
+	last := len(servers) - 1
+	wanted := slices.IndexFunc(servers, func(s tree.Field) bool { return s.Key == name })
+	if wanted < 0 {
+		wanted = last
+	}
+	var c cuts
+	for i, server := range []int{0, wanted, min(wanted+1, last), last} {
+		c[i] = withIndent(f.text, min(servers[server].Offset, len(f.text)))
+	}
+	part := f.excerpt(c)
+	return c, part != nil && part.dialect == full.dialect &&
+		tree.Equal(part.dialect.Only(part.root, name), full.dialect.Only(full.root, name))
+}
+
+// withIndent moves offset to the start of its line, if only indentation precedes it.
+func withIndent(text []byte, offset int) int {
+	if before := bytes.TrimRight(text[:offset], " \t"); len(before) == 0 || before[len(before)-1] == '\n' {
+		return len(before)
+	}
+	return offset
+}
+
+// excerpt parses the file with only the line breaks left of what is cut, so that lines keep their numbers.
+func (f *file) excerpt(c cuts) *document {
+	if !slices.IsSorted(c[:]) || c[0] < 0 || c[3] > len(f.text) {
+		return nil
+	}
+	breaks := func(cut []byte) []byte { return bytes.Repeat([]byte("\n"), bytes.Count(cut, []byte("\n"))) }
+	t := f.text
+	doc := f.parse(slices.Concat(t[:c[0]], breaks(t[c[0]:c[1]]), t[c[1]:c[2]], breaks(t[c[2]:c[3]]), t[c[3]:]))
+	if doc.err != nil {
+		return nil
+	}
+	return doc
+}

@@ -1,0 +1,196 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"mcpx/internal/api"
+	"mcpx/internal/config/dialect"
+	"mcpx/internal/config/tree"
+	"mcpx/internal/textenc"
+)
+
+const maxFileBytes = 64 << 20
+
+// origin is how a file came to be read, which decides how far it is trusted and where its servers run.
+type origin int
+
+const (
+	fromFlag    origin = iota // --config
+	fromProject               // found above the current directory
+	fromUser                  // mcpx's own file
+	fromApp                   // another app's per-user file
+)
+
+// file is a config file that has been read, but perhaps not parsed.
+type file struct {
+	path    string
+	origin  origin
+	folder  string           // the root of the project that it lies in, once that is known
+	dialect *dialect.Dialect // nil if the path does not tell
+	text    []byte
+	err     *api.Error // why there is no text
+
+	full     *document
+	excerpts map[string]*document
+}
+
+// document is a parsed file, or the reason why there is none.
+type document struct {
+	root    *tree.Node
+	dialect *dialect.Dialect
+	err     *api.Error
+}
+
+// readFile returns nil if there is no such file.
+func readFile(path string, origin origin, d *dialect.Dialect) *file {
+	// Only a file that the user names may be a pipe, as in --config <(...).
+	text, err := readText(path, origin == fromFlag)
+	if isMissing(err) {
+		return nil
+	}
+	return &file{path: path, origin: origin, dialect: d, text: text, err: readError(path, err)}
+}
+
+func isMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// readText reads a file as people save them, and returns UTF-8 with \n for line endings.
+func readText(path string, mayBePipe bool) ([]byte, error) {
+	flags := os.O_RDONLY
+	if !mayBePipe {
+		flags |= syscall.O_NONBLOCK
+	}
+	f, err := os.OpenFile(path, flags, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, syscall.EISDIR
+	case !info.Mode().IsRegular() && !mayBePipe:
+		return nil, errors.New("it is not a regular file")
+	case info.Size() > maxFileBytes:
+		return nil, errTooLarge
+	}
+	return readAll(f, int(info.Size()))
+}
+
+var errTooLarge = errors.New("it is larger than the limit of 64 MiB")
+
+func readAll(r io.Reader, expected int) ([]byte, error) {
+	data := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
+	if _, err := data.ReadFrom(io.LimitReader(r, maxFileBytes+1)); err != nil {
+		return nil, err
+	}
+	if data.Len() > maxFileBytes {
+		return nil, errTooLarge
+	}
+	text, err := textenc.Decode(data.Bytes())
+	if bytes.IndexByte(text, '\r') >= 0 {
+		text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	}
+	return text, err
+}
+
+func readError(path string, err error) *api.Error {
+	if err == nil {
+		return nil
+	}
+	if e, ok := errors.AsType[*textenc.Error](err); ok {
+		return errorAt(path, &tree.Error{Line: e.Line, Cause: "the line is not valid " + e.Encoding, Hint: "save the file as UTF-8"})
+	}
+	return configError("cannot read %s: %v", path, withoutPath(err)).WithHint("check the file and its permissions")
+}
+
+func withoutPath(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return e.Err
+	}
+	return err
+}
+
+func configError(format string, a ...any) *api.Error {
+	return api.Errorf(api.Config, format, a...).At(api.StageConfig)
+}
+
+func errorAt(path string, e *tree.Error) *api.Error {
+	return configError("%s:%d: %s", path, e.Line, e.Cause).WithHint("%s", cmp.Or(e.Hint, "correct that line"))
+}
+
+// document is the whole file, parsed.
+func (f *file) document() *document {
+	if f.full == nil {
+		f.full = f.parse(f.text)
+	}
+	return f.full
+}
+
+// parse reads text, which is the file's or a part of it.
+func (f *file) parse(text []byte) *document {
+	if f.err != nil {
+		return &document{dialect: dialect.Own, err: f.err}
+	}
+	syntax := syntaxOf(f.path, f.text)
+	root, err := syntax.parse(text)
+	doc := &document{root: root, dialect: f.dialect}
+	if doc.dialect == nil || f.origin == fromFlag && doc.dialect.Section(root) == nil {
+		doc.dialect = dialect.ByContent(root, syntax == tomlSyntax)
+	}
+	if err == nil {
+		err = doc.dialect.Check(root)
+	}
+	if err != nil {
+		doc.root, doc.err = nil, errorAt(f.path, err)
+	}
+	return doc
+}
+
+type syntax int
+
+const (
+	yamlSyntax syntax = iota
+	jsonSyntax
+	tomlSyntax
+)
+
+// syntaxOf goes by the extension, else by how the text starts.
+func syntaxOf(path string, text []byte) syntax {
+	switch filepath.Ext(path) {
+	case ".yaml", ".yml":
+		return yamlSyntax
+	case ".json", ".jsonc":
+		return jsonSyntax
+	case ".toml":
+		return tomlSyntax
+	}
+	switch text = bytes.TrimSpace(text); {
+	case len(text) > 0 && slices.Contains([]byte("{/"), text[0]):
+		return jsonSyntax
+	case bytes.HasPrefix(text, []byte("[mcp_servers")), bytes.Contains(text, []byte("\n[mcp_servers")):
+		return tomlSyntax
+	}
+	return yamlSyntax
+}
+
+func (s syntax) parse(text []byte) (*tree.Node, *tree.Error) {
+	switch s {
+	case jsonSyntax:
+		return tree.ParseJSON(text)
+	case tomlSyntax:
+		return tree.ParseTOML(text)
+	}
+	return tree.ParseYAML(text)
+}

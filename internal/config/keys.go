@@ -1,0 +1,87 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"mcpx/internal/config/dialect"
+	"mcpx/internal/config/tree"
+	"mcpx/internal/suggest"
+)
+
+// sessionKeys are the keys of an entry that say which session serves it.
+var sessionKeys = []string{
+	"command", "args", "env", "env_file", "cwd", "inherit_env",
+	"url", "headers", "headers_helper", "transport", "ssl_verify", "client_cert", "client_key", "auth", "oauth",
+	"protocol", "roots",
+}
+
+// keysOf lists the keys of the map with this name: "" is the top of the file, and "server" an entry.
+func keysOf(section string) []string {
+	switch section {
+	case "":
+		return []string{"mcp_servers", "imports", "llm", "osv"}
+	case "llm":
+		return []string{"base_url", "api_key", "model"}
+	case "osv":
+		return []string{"enabled", "url"}
+	case "server":
+		return slices.Concat(sessionKeys, []string{
+			"enabled", "timeout", "connect_timeout", "idle_timeout", "supports_parallel_tool_calls", "tools", "sampling",
+		})
+	case "oauth":
+		return []string{
+			"client_id", "client_secret", "private_key", "scope", "redirect_port",
+			"client_name", "client_metadata_url", "issuer", "grant",
+		}
+	case "tools":
+		return []string{"include", "exclude", "resources", "prompts"}
+	case "sampling":
+		return []string{"enabled", "model", "max_tokens_cap", "timeout", "max_rpm", "allowed_models", "max_tool_rounds", "log_level"}
+	}
+	return nil
+}
+
+// checkSettings warns of top-level keys that have no effect.
+func (c *Config) checkSettings(f *file, doc *document) {
+	if doc.dialect != dialect.Own {
+		return
+	}
+	for _, field := range doc.root.Members() {
+		switch {
+		case f.origin == fromProject && (field.Key == "llm" || field.Key == "osv"):
+			c.warn("%s:%d: %s is ignored: only your own config, or --config, sets it", f.path, field.Line, field.Key)
+		case field.Value.Anchored:
+		default:
+			c.checkKey(f, field, "")
+		}
+	}
+}
+
+// checkKey warns if a field, or one below it, is not among the keys of its section.
+func (c *Config) checkKey(f *file, field tree.Field, section string) {
+	known := keysOf(section)
+	switch {
+	case strings.HasPrefix(field.Key, "x-"), field.Key == "$schema":
+	case !slices.Contains(known, field.Key):
+		c.warn("%s:%d: unknown key %q%s", f.path, field.Line, field.Key, nearestKey(field.Key, known))
+	case keysOf(field.Key) != nil:
+		for _, inner := range field.Value.Members() {
+			c.checkKey(f, inner, field.Key)
+		}
+	}
+}
+
+func nearestKey(key string, known []string) string {
+	// Other apps' names for the same thing are not near in spelling.
+	switch {
+	case key == "disabled" && slices.Contains(known, "enabled"):
+		return "; did you mean enabled: false?"
+	case key == "type" && slices.Contains(known, "transport"):
+		return "; did you mean transport?"
+	}
+	if nearest := suggest.Nearest(key, known); len(nearest) > 0 {
+		return "; did you mean " + nearest[0] + "?"
+	}
+	return ""
+}

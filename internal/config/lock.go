@@ -1,0 +1,33 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+)
+
+// withLock runs update while no other mcpx updates the file at path. It locks
+// the directory, since the file itself is replaced, and a lock file would end
+// up among the user's dotfiles.
+func withLock(path string, update func() error) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return writeError(path, err)
+	}
+	lock := flock.New(filepath.Dir(path), flock.SetFlag(os.O_RDONLY))
+	if err := lock.Lock(); err != nil {
+		return writeError(path, err)
+	}
+	defer lock.Close()
+	return update()
+}
+
+func writeError(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return configError("cannot write %s: %v", path, withoutPath(err)).WithHint("nothing was changed; check the permissions and the free space")
+}

@@ -1,0 +1,179 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"iter"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"mcpx/internal/api"
+	"mcpx/internal/config/dialect"
+	"mcpx/internal/paths"
+	"mcpx/internal/suggest"
+)
+
+// definition is a server as one file has it.
+type definition struct {
+	dialect.Definition
+	file    *file
+	dialect *dialect.Dialect
+}
+
+func (c *Config) definitions(f *file, doc *document) []definition {
+	var definitions []definition
+	for _, def := range doc.dialect.Definitions(doc.root, c.dir()) {
+		if f.origin == fromProject {
+			def.Folder = f.folder
+		}
+		definitions = append(definitions, definition{def, f, doc.dialect})
+	}
+	return definitions
+}
+
+func (d *definition) translate() dialect.Translation {
+	return d.dialect.Translate(d.Definition, filepath.Dir(d.file.path))
+}
+
+// Path is the file that mcpx calls its own: that of --config, else the user's.
+func (c *Config) Path() string {
+	if c.opts.File != "" {
+		return c.absolute(c.opts.File, c.dir)
+	}
+	return paths.ConfigFile()
+}
+
+// readOwnFile reads the file at Path. The user's own may be missing, and is then empty.
+func (c *Config) readOwnFile() *file {
+	if c.opts.File != "" {
+		return c.readNamedFile(c.Path())
+	}
+	return cmp.Or(readFile(c.Path(), fromUser, dialect.Own), &file{path: c.Path(), origin: fromUser, dialect: dialect.Own})
+}
+
+func (c *Config) readNamedFile(path string) *file {
+	if f := readFile(path, fromFlag, dialect.ByPath(path, c.getenv)); f != nil {
+		return f
+	}
+	return &file{path: path, origin: fromFlag, err: configError("the config file %s does not exist", path).
+		WithHint("check the path in --config or MCPX_CONFIG")}
+}
+
+// files yields the files in the order in which their names win, reading each
+// only once it is reached. name is the server that is being looked for, if any.
+func (c *Config) files(name string) iter.Seq[*file] {
+	return func(yield func(*file) bool) {
+		if c.opts.File != "" {
+			yield(c.ownFile())
+			return
+		}
+		for _, f := range c.project().files {
+			if !yield(f) {
+				return
+			}
+		}
+		if !yield(c.ownFile()) || !c.importsOn(name) {
+			return
+		}
+		for _, read := range c.otherAppsFiles() {
+			if f := read(); f != nil && !yield(f) {
+				return
+			}
+		}
+	}
+}
+
+func (c *Config) otherAppsFiles() []func() *file {
+	if c.appFiles == nil {
+		for _, d := range dialect.All() {
+			for _, path := range d.UserFiles(c.getenv) {
+				c.appFiles = append(c.appFiles, sync.OnceValue(func() *file { return readFile(path, fromApp, d) }))
+			}
+		}
+	}
+	return c.appFiles
+}
+
+// importsOn is false if the user's file, or an approved .mcpx.yaml, says so.
+func (c *Config) importsOn(name string) bool {
+	for _, f := range append([]*file{c.ownFile()}, c.project().files...) {
+		if f.dialect != dialect.Own {
+			continue
+		}
+		if verdict, _ := c.verdictOn(f); verdict != Approved {
+			continue
+		}
+		r := c.newReader(f, f.about(name).root)
+		if on := r.boolean("imports", true); r.err != nil {
+			c.warn("%s", r.err.Message)
+		} else if !on {
+			return false
+		}
+	}
+	return true
+}
+
+// lookup finds the definition of a name that wins, or returns nil.
+func (c *Config) lookup(name string) (*definition, error) {
+	for f := range c.files(name) {
+		// ~/.claude.json alone can take longer to parse than a call may.
+		if f.origin == fromApp && !f.mayMention(name) {
+			continue
+		}
+		doc := f.about(name)
+		var found *definition
+		for _, def := range c.definitions(f, doc) {
+			if def.Key == name {
+				found = &def
+				break
+			}
+		}
+		if found == nil && doc.err == nil {
+			continue
+		}
+		switch verdict, err := c.verdictOn(f); {
+		case err != nil:
+			return nil, err
+		case verdict == Denied:
+		case doc.err != nil && (f == c.ownFile() || f.mayMention(name)):
+			return nil, doc.err
+		case doc.err != nil:
+			c.warn("%s", doc.err.Message)
+		case verdict != Approved:
+			return nil, untrusted(found, verdict)
+		default:
+			c.checkSettings(f, doc)
+			return found, nil
+		}
+	}
+	return nil, nil
+}
+
+// mayMention is false if the text cannot define this name. Names that a file may spell with escapes always pass.
+func (f *file) mayMention(name string) bool {
+	escapable := func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune(`"'\/<>&`, r) }
+	return bytes.Contains(f.text, []byte(name)) || strings.ContainsFunc(name, escapable)
+}
+
+// notFound explains a name that no file defines.
+func (c *Config) notFound(name string) error {
+	for f := range c.files("") {
+		if verdict, _ := c.verdictOn(f); f.origin == fromProject && verdict != Denied && f.document().err != nil {
+			return f.document().err
+		}
+	}
+	names := []string{demoName}
+	all, _ := c.listings()
+	for _, l := range all {
+		if l.state != Shadowed {
+			names = append(names, l.Key)
+		}
+	}
+	hint := suggest.DidYouMean(name, names)
+	if strings.ContainsAny(name, ":/ ") {
+		hint = "a server is a configured name, an http:// or https:// URL, or stdio:COMMAND"
+	}
+	return api.Errorf(api.NotFound, "no server is named %q", name).At(api.StageConfig).
+		WithHint("%s", cmp.Or(hint, "'mcpx servers' lists the servers, and 'mcpx servers add' adds one"))
+}

@@ -1,0 +1,216 @@
+package config
+
+import (
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mcpx/internal/api"
+	"mcpx/internal/config/dialect"
+	"mcpx/internal/config/tree"
+	"mcpx/internal/config/vars"
+)
+
+const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+
+func (r *resolver) process(extraEnv map[string]string) *api.Process {
+	command := r.text("command")
+	if command == "" {
+		r.fail(r.node.Get("command"), "the command is empty")
+	}
+	if args := r.node.Get("args"); args.Is(tree.Scalar) && strings.ContainsAny(args.Text, " \t\n") {
+		r.fail(args, "args must be a list").WithHint("write args: [first, second]")
+	}
+	p := &api.Process{Args: r.list("args")}
+	r.hide(secretsIn(p.Args)...)
+	p.Dir = r.directory(command, p.Args)
+	env := r.environment(extraEnv)
+	if r.err != nil {
+		return nil
+	}
+	if _, set := env.ambient["PWD"]; set {
+		env.ambient["PWD"] = p.Dir
+	}
+	p.Path = r.executable(command, p.Dir, env.path())
+	env.addToPath(filepath.Dir(p.Path))
+	p.Interpreter = r.interpreter(p.Path, p.Dir, env.path())
+	p.Env, p.Ambient = sortedPairs(env.identity), sortedPairs(env.ambient)
+	return p
+}
+
+// directory is where the server runs. It stays put unless the entry says
+// otherwise, since a cd that started a second process would split its state.
+func (r *resolver) directory(command string, args []string) string {
+	cwd := r.node.Get("cwd")
+	// YAML reads a lone ~ as null.
+	if r.text("cwd") != "" || cwd != nil && cwd.Text == "~" {
+		dir := r.config.absolute(r.textOf(cwd, "cwd"), r.workspace)
+		if info, err := os.Stat(dir); isMissing(err) {
+			r.fail(cwd, "its cwd %s does not exist", dir).WithHint("create the directory, or correct cwd")
+		} else if err != nil || !info.IsDir() {
+			r.fail(cwd, "its cwd %s is not a directory that can be entered", dir).WithHint("correct cwd")
+		}
+		return dir
+	}
+	dir := ""
+	switch used := vars.Names(strings.Join(append(textsOf(r.node.Get("args")), r.node.Get("command").Text), " ")); {
+	case r.file == nil, r.folder != "", r.file.origin == fromFlag,
+		isRelativeCommand(command), slices.ContainsFunc(args, isRelativeArg), slices.Contains(used, vars.Workspace):
+		dir = r.workspace()
+	case slices.Contains(used, "PWD"):
+		dir = r.config.dir()
+	default:
+		return r.config.home()
+	}
+	if dir == "" {
+		r.fail(nil, "the current directory no longer exists").WithHint("cd to one that does")
+	}
+	return dir
+}
+
+// home is $HOME, or / for an account that has none.
+func (c *Config) home() string {
+	if home := c.env["HOME"]; filepath.IsAbs(home) && isDir(home) {
+		return home
+	}
+	return "/"
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func isRelativeCommand(command string) bool {
+	return strings.Contains(command, "/") && !filepath.IsAbs(command) && !isUnderHome(command)
+}
+
+func isRelativeArg(arg string) bool {
+	first, _, _ := strings.Cut(arg, "/")
+	return first == "." || first == ".."
+}
+
+// environment is a child's variables. Only the identity says which session serves a call.
+type environment struct{ identity, ambient map[string]string }
+
+func (e environment) set(name, value string) {
+	e.identity[name] = value
+	delete(e.ambient, name)
+}
+
+// holderOfPath is the half that has PATH.
+func (e environment) holderOfPath() map[string]string {
+	if _, set := e.identity["PATH"]; set {
+		return e.identity
+	}
+	return e.ambient
+}
+
+func (e environment) path() []string { return filepath.SplitList(e.holderOfPath()["PATH"]) }
+
+// addToPath lets a script find the interpreter that was installed beside it.
+func (e environment) addToPath(dir string) {
+	if !slices.Contains(e.path(), dir) {
+		e.holderOfPath()["PATH"] = strings.Join(append([]string{dir}, e.path()...), ":")
+	}
+}
+
+func (r *resolver) environment(extra map[string]string) environment {
+	env := r.inherited()
+	if file := r.path("env_file"); file != "" {
+		if !exists(file) {
+			r.fail(r.node.Get("env_file"), "its env file %s does not exist", file).WithHint("create the file, or correct its path")
+		}
+		variables := r.readEnvFile(file)
+		for _, name := range slices.Sorted(maps.Keys(variables)) {
+			r.checkApproval(file, variables[name])
+			env.set(name, variables[name].Value.Text)
+		}
+	}
+	for _, f := range r.fields("env") {
+		switch _, overridden := extra[f.Key]; {
+		case f.Key == "" || strings.ContainsAny(f.Key, "=\x00"):
+			r.fail(f.Value, "a name in env is empty or holds an =").WithHint("write NAME: value")
+		case overridden:
+		case f.Value.Is(tree.Null):
+			delete(env.identity, f.Key)
+			delete(env.ambient, f.Key)
+		default:
+			env.set(f.Key, r.textOf(f.Value, "env."+f.Key))
+		}
+	}
+	for name, value := range extra {
+		env.set(name, value)
+	}
+	for name, value := range env.identity {
+		r.hide(secretsUnder(name, value)...)
+	}
+	return env
+}
+
+// inherited is what the child gets of the calling shell's variables.
+func (r *resolver) inherited() environment {
+	patterns := r.list("inherit_env")
+	if r.node.Get("inherit_env").Is(tree.Scalar) {
+		if all, ok := dialect.Boolean(patterns[0]); all {
+			patterns = []string{"*"}
+		} else if ok {
+			patterns = nil
+		}
+	}
+	env := environment{identity: map[string]string{}, ambient: map[string]string{"PATH": defaultPath}}
+	for name, value := range r.config.env {
+		matches := func(pattern string) bool { ok, _ := path.Match(pattern, name); return ok }
+		switch wanted := slices.ContainsFunc(patterns, matches); {
+		case isAmbient(name), wanted && isShellState(name):
+			env.ambient[name] = value
+		case wanted, name == "HOME", isNetworkSetting(name):
+			env.identity[name] = value
+			if slices.Contains(patterns, name) && !isPublic(name) {
+				r.hide(value)
+			}
+		}
+	}
+	return env
+}
+
+// isAmbient is true of the variables that every child gets, and that tell no two sessions apart.
+func isAmbient(name string) bool {
+	switch name {
+	case "PATH", "USER", "LANG", "LC_ALL", "TERM", "SHELL", "TMPDIR":
+		return true
+	}
+	return strings.HasPrefix(name, "XDG_")
+}
+
+// isShellState is true of the variables that change with each cd, subshell or
+// make, and would otherwise give inherit_env: true a new session each time.
+func isShellState(name string) bool {
+	switch name {
+	case "PWD", "OLDPWD", "SHLVL", "_", "COLUMNS", "LINES", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "MAKE_TERMOUT", "MAKE_TERMERR",
+		"MCPX_CONFIG", "MCPX_SESSION", "MCPX_READ_ONLY", "MCPX_RECORD":
+		return true
+	}
+	return false
+}
+
+func isNetworkSetting(name string) bool {
+	switch name {
+	case "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
+		"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE":
+		return true
+	}
+	return false
+}
+
+func sortedPairs(variables map[string]string) []string {
+	var pairs []string
+	for name, value := range variables {
+		pairs = append(pairs, name+"="+value)
+	}
+	slices.Sort(pairs)
+	return pairs
+}

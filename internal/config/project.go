@@ -1,0 +1,100 @@
+package config
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"mcpx/internal/config/dialect"
+)
+
+// project is what lies above a directory.
+type project struct {
+	// root is the nearest directory with a project file or .git, else the one where the search began.
+	root string
+	// files are those of the nearest directory that has any.
+	files []*file
+}
+
+func (c *Config) findProject(start string) project {
+	var p project
+	for dir := start; filepath.IsAbs(dir); dir = filepath.Dir(dir) {
+		names, complete := listNames(dir)
+		mayHave := func(name string) bool { return !complete || slices.Contains(names, name) }
+		p.files = c.projectFiles(dir, mayHave)
+		if p.root == "" && (len(p.files) > 0 || mayHave(".git") && exists(filepath.Join(dir, ".git"))) {
+			p.root = dir
+		}
+		if len(p.files) > 0 || dir == "/" {
+			break
+		}
+	}
+	p.root = cmp.Or(p.root, start)
+	return p
+}
+
+func (c *Config) projectFiles(dir string, mayHave func(name string) bool) []*file {
+	var files []*file
+	for _, d := range dialect.All() {
+		for _, name := range d.Project {
+			if first, _, _ := strings.Cut(name, "/"); !mayHave(first) {
+				continue
+			}
+			path := filepath.Join(dir, name)
+			if info, err := os.Stat(path); err != nil || c.isUserFile(info, d) {
+				continue
+			}
+			if f := readFile(path, fromProject, d); f != nil && !f.onlyOtherSettings() {
+				f.folder = dir
+				files = append(files, f)
+			}
+		}
+	}
+	return files
+}
+
+// isUserFile tells ~/.cursor/mcp.json from a project's .cursor/mcp.json.
+func (c *Config) isUserFile(info os.FileInfo, d *dialect.Dialect) bool {
+	return slices.ContainsFunc(d.AllUserFiles(c.getenv), func(path string) bool {
+		other, err := os.Stat(path)
+		return err == nil && os.SameFile(info, other)
+	})
+}
+
+// onlyOtherSettings is true of an app's general settings that define no server, and so mark no project.
+func (f *file) onlyOtherSettings() bool {
+	if strings.Contains(filepath.Base(f.path), "mcp") {
+		return false
+	}
+	if !f.dialect.MayHaveServers(f.text) {
+		return true
+	}
+	doc := f.about("")
+	return doc.err == nil && len(doc.dialect.Section(doc.root).Members()) == 0
+}
+
+// listNames reads a small directory in four system calls, where asking for
+// each possible project file takes thirteen. It gives up on a large one.
+func listNames(dir string) (names []string, complete bool) {
+	fd, err := syscall.Open(dir, syscall.O_RDONLY|syscall.O_DIRECTORY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, false
+	}
+	defer syscall.Close(fd)
+	var buf [2048]byte
+	n, err := syscall.ReadDirent(fd, buf[:])
+	if err != nil {
+		return nil, false
+	}
+	_, _, names = syscall.ParseDirent(buf[:n], -1, nil)
+	n, err = syscall.ReadDirent(fd, buf[:])
+	return names, err == nil && n == 0
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

@@ -1,0 +1,159 @@
+package config
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"net/url"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"mcpx/internal/api"
+	"mcpx/internal/config/dialect"
+	"mcpx/internal/config/tree"
+	"mcpx/internal/paths"
+	"mcpx/internal/redact"
+)
+
+const helperTimeout = 10 * time.Second
+
+func (r *resolver) remote(extraHeaders map[string]string) *api.Remote {
+	remote := &api.Remote{
+		URL:       r.url("url"),
+		Transport: api.Transport(r.choice("transport", "http", "sse")),
+		TLS:       r.tls(),
+		Headers:   r.headers(extraHeaders),
+	}
+	if remote.URL == "" {
+		r.fail(r.node.Get("url"), "the url is empty")
+	}
+	remote.OAuth = r.oauth(remote)
+	return remote
+}
+
+func (r *reader) url(key string) string {
+	text := strings.TrimSpace(r.text(key))
+	r.hide(redact.URLSecrets(text)...)
+	if u, err := url.Parse(text); text != "" && (err != nil || !isURL(text) || u.Hostname() == "") {
+		r.fail(r.node.At(key), "%s is not a valid http:// or https:// URL", key).WithHint("write it like https://example.com/mcp")
+	}
+	return text
+}
+
+func (r *resolver) headers(extra map[string]string) map[string]string {
+	headers := map[string]string{}
+	add := func(at *tree.Node, name, value string) {
+		if value = strings.TrimSpace(value); !httpguts.ValidHeaderFieldName(name) {
+			r.fail(at, "the name of a header is empty, or holds a space, a colon or another character that none may")
+		} else if !httpguts.ValidHeaderFieldValue(value) {
+			r.fail(at, "the header %s holds a line break or another character that no header may", name)
+		}
+		headers[http.CanonicalHeaderKey(name)] = value
+	}
+	for _, f := range r.fields("headers") {
+		name := http.CanonicalHeaderKey(f.Key)
+		if _, repeated := headers[name]; repeated {
+			r.fail(f.Value, "the header %s is repeated", name).WithHint("remove one of the two")
+		}
+		if _, overridden := extra[name]; !overridden && !f.Value.Is(tree.Null) {
+			add(f.Value, f.Key, r.textOf(f.Value, "the header "+name))
+		}
+	}
+	for name, value := range r.runHelper() {
+		r.hide(value)
+		add(r.node.Get("headers_helper"), name, value)
+	}
+	maps.Copy(headers, extra)
+	for name, value := range headers {
+		r.hide(secretsUnder(name, value)...)
+	}
+	if len(headers) == 0 {
+		return nil
+	}
+	return headers
+}
+
+// runHelper runs the shell command that prints an entry's headers as a JSON object.
+func (r *resolver) runHelper() map[string]string {
+	command := r.text("headers_helper")
+	if command == "" || r.passive || r.err != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), helperTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = r.fileDir(), r.config.opts.Environ, time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	output, err := cmd.Output()
+	var headers map[string]string
+	switch at, hint := r.node.Get("headers_helper"), "run it yourself: it must print a JSON object of strings"; {
+	case ctx.Err() != nil:
+		r.fail(at, "its headers helper did not finish within %v", helperTimeout).WithHint("%s", hint)
+	case err != nil:
+		r.fail(at, "its headers helper failed: %v", err).WithHint("%s", hint)
+	case json.Unmarshal(output, &headers) != nil:
+		r.fail(at, "its headers helper printed no headers").WithHint("%s", hint)
+	}
+	return headers
+}
+
+func (r *resolver) tls() api.TLS {
+	settings := api.TLS{CertFile: r.existingFile("client_cert"), KeyFile: r.existingFile("client_key")}
+	if settings.KeyFile != "" && settings.CertFile == "" {
+		r.fail(r.node.Get("client_key"), "client_key needs client_cert")
+	}
+	switch verify, isBoolean := dialect.Boolean(r.text("ssl_verify")); {
+	case isBoolean && !verify:
+		settings.Insecure = true
+	case !isBoolean && r.text("ssl_verify") != "":
+		settings.CAFile = r.existingFile("ssl_verify")
+	case r.config.env["SSL_CERT_FILE"] != "":
+		settings.CAFile = r.config.absolute(r.config.env["SSL_CERT_FILE"], r.config.dir)
+	}
+	return settings
+}
+
+func (r *resolver) existingFile(key string) string {
+	path := r.path(key)
+	if path != "" && !exists(path) {
+		r.fail(r.node.At(key), "%s names the file %s, which does not exist", key, path).WithHint("point it at a PEM file")
+	}
+	return path
+}
+
+func (r *resolver) oauth(remote *api.Remote) api.OAuth {
+	auth := r.choice("auth", "oauth", "none")
+	configured := r.node.Get("oauth").Is(tree.Map)
+	if auth == "none" || !configured && !r.boolean("oauth", true) {
+		return api.OAuth{}
+	}
+	// Whoever brings credentials wants to hear that they were refused, not to be sent to a login.
+	if _, has := remote.Headers["Authorization"]; has && auth == "" && !r.has("oauth") {
+		return api.OAuth{}
+	}
+	o := api.OAuth{
+		TokenFile:         paths.TokenFile(r.subject, remote.URL),
+		ClientID:          r.text("oauth.client_id"),
+		ClientSecret:      r.text("oauth.client_secret"),
+		PrivateKey:        r.existingFile("oauth.private_key"),
+		Scope:             strings.Join(r.list("oauth.scope"), " "),
+		ClientName:        r.text("oauth.client_name"),
+		ClientMetadataURL: r.url("oauth.client_metadata_url"),
+		Issuer:            r.text("oauth.issuer"),
+		ClientCredentials: r.choice("oauth.grant", "authorization_code", "client_credentials") == "client_credentials",
+	}
+	r.hide(o.ClientSecret)
+	if text := r.text("oauth.redirect_port"); text != "" {
+		var ok bool
+		if o.RedirectPort, ok = parseInteger(text, 0, 65535); !ok {
+			r.fail(r.node.At("oauth.redirect_port"), "oauth.redirect_port must be a port number, not %q", text)
+		}
+	}
+	return o
+}

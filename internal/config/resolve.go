@@ -1,0 +1,180 @@
+package config
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+	"time"
+
+	"mcpx/internal/api"
+	"mcpx/internal/config/dialect"
+	"mcpx/internal/config/tree"
+	"mcpx/internal/paths"
+	"mcpx/internal/redact"
+)
+
+// Extra is what the command line adds to a server. Its values are literal.
+type Extra struct {
+	Headers []string // "Name: value"
+	Env     []string // "NAME=value"
+	Session string
+}
+
+// Resolve turns a name, a URL or stdio:COMMAND into a server. Its errors are *api.Error, and hold no secret.
+func (c *Config) Resolve(operand string, extra Extra) (*api.Server, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r, err := c.resolverFor(operand, extra)
+	if err == nil {
+		server, failure := r.resolve()
+		if failure == nil {
+			return server, nil
+		}
+		err = failure
+	}
+	failure := *api.AsError(err)
+	failure.Server = Label(operand)
+	return nil, &failure
+}
+
+func (c *Config) resolverFor(operand string, extra Extra) (*resolver, error) {
+	if isURL(operand) || strings.HasPrefix(operand, stdioPrefix) {
+		return c.adHoc(operand, extra)
+	}
+	def, err := c.lookup(operand)
+	switch {
+	case err != nil:
+		return nil, err
+	case def != nil:
+		return c.newResolver(def, extra), nil
+	case operand == demoName:
+		return c.demo(extra)
+	}
+	return nil, c.notFound(operand)
+}
+
+// resolver reads one entry into a server.
+type resolver struct {
+	*reader
+	extra Extra
+	// def is nil for a server that no file defines.
+	def      *definition
+	warnings []string
+	passive  bool
+	disabled bool
+}
+
+func (c *Config) newResolver(def *definition, extra Extra) *resolver {
+	translation := def.translate()
+	// Mistakes in the entry as a whole are reported on the line of its name.
+	entry := *translation.Entry
+	entry.Line = def.Line
+	r := &resolver{reader: c.newReader(def.file, &entry), extra: extra, def: def, warnings: translation.Warnings, passive: c.opts.Passive}
+	r.subject, r.folder = def.Key, def.Folder
+	return r
+}
+
+func (r *resolver) resolve() (*api.Server, *api.Error) {
+	r.hide(literalSecrets(r.node)...)
+	s := &api.Server{
+		Name:      r.subject,
+		Session:   r.extra.Session,
+		LogFile:   paths.LogFile(r.subject),
+		CacheDir:  paths.CacheDir(),
+		CallerDir: r.config.dir(),
+	}
+	for _, step := range []func(*api.Server){r.checkEntry, r.readBehaviour, r.readSettings, r.readTarget} {
+		if step(s); r.err != nil {
+			return nil, redact.New(r.secrets...).Error(r.err)
+		}
+	}
+	slices.Sort(r.secrets)
+	s.Secrets = slices.Compact(r.secrets)
+	return s, nil
+}
+
+// checkEntry looks at the entry as a whole.
+func (r *resolver) checkEntry(s *api.Server) {
+	if r.def == nil {
+		return
+	}
+	s.Source, s.Revision = r.file.path, revision(r.node)
+	if err := cmp.Or(r.def.Repeat, r.def.Value.RepeatedWithin()); err != nil {
+		r.failWith(errorAt(r.file.path, err))
+	}
+	if !r.node.Is(tree.Map) {
+		r.fail(nil, "it must be a map with a command or a url").WithHint("indent its keys below its name")
+	}
+	if r.def.dialect == dialect.Own {
+		for _, field := range r.node.Members() {
+			r.config.checkKey(r.file, field, "server")
+		}
+	}
+	if !r.boolean("enabled", true) && r.err == nil {
+		r.disabled = true
+		r.fail(r.node.Get("enabled"), "it is disabled").WithHint("enable it there")
+		return
+	}
+	for _, warning := range r.warnings {
+		r.warn(r.node, "%s", warning)
+	}
+}
+
+func revision(entry *tree.Node) string {
+	var content []byte
+	for _, key := range sessionKeys {
+		content = entry.Get(key).AppendContent(content)
+	}
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:8])
+}
+
+// readBehaviour reads the keys that local and remote servers share.
+func (r *resolver) readBehaviour(s *api.Server) {
+	s.Protocol = r.choice("protocol", "2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28")
+	s.Timeout = r.duration("timeout", 120*time.Second)
+	s.ConnectTimeout = r.duration("connect_timeout", 60*time.Second)
+	s.IdleTimeout = r.duration("idle_timeout", 15*time.Minute)
+	if r.text("supports_parallel_tool_calls") != "" {
+		s.Parallel = new(r.boolean("supports_parallel_tool_calls", false))
+	}
+	if r.has("tools") && !r.node.Get("tools").Is(tree.Map) {
+		r.fail(r.node.Get("tools"), "tools must be a map").WithHint("write tools: {include: [NAME, ...]}")
+	}
+	s.Filter = api.Filter{Include: r.list("tools.include"), Exclude: r.list("tools.exclude")}
+	s.HideResources, s.HidePrompts = !r.boolean("tools.resources", true), !r.boolean("tools.prompts", true)
+	for _, root := range r.list("roots") {
+		s.Roots = append(s.Roots, r.config.absolute(strings.TrimPrefix(root, "file://"), r.workspace))
+	}
+	s.Proxy = api.Proxy{
+		HTTP:  r.config.firstSet("HTTP_PROXY", "http_proxy"),
+		HTTPS: r.config.firstSet("HTTPS_PROXY", "https_proxy"),
+		None:  r.config.firstSet("NO_PROXY", "no_proxy"),
+	}
+	r.hide(slices.Concat(redact.URLSecrets(s.Proxy.HTTP), redact.URLSecrets(s.Proxy.HTTPS))...)
+}
+
+func (r *resolver) readTarget(s *api.Server) {
+	headers, env, err := r.extra.parse()
+	switch {
+	case err != nil:
+		r.failWith(err)
+	case r.has("url"):
+		if r.has("command") {
+			r.warn(r.node.Get("command"), "it has both a url and a command; the url is used")
+		}
+		if len(env) > 0 {
+			r.config.warn("--env has no effect on %s, which is a remote server", r.subject)
+		}
+		s.Remote = r.remote(headers)
+	case r.has("command"):
+		if len(headers) > 0 {
+			r.config.warn("--header has no effect on %s, which is a local server", r.subject)
+		}
+		s.Process = r.process(env)
+	default:
+		r.fail(nil, "it has neither a command nor a url").WithHint("give it one, indented below its name")
+	}
+}

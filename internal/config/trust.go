@@ -1,0 +1,118 @@
+package config
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"mcpx/internal/api"
+	"mcpx/internal/atomicfile"
+	"mcpx/internal/config/tree"
+	"mcpx/internal/paths"
+)
+
+// Verdict is what the user has said about a project file.
+type Verdict int
+
+// The verdicts.
+const (
+	Unknown  Verdict = iota // nothing yet
+	Changed                 // approved, but with other content
+	Approved                // approved as it is
+	Denied                  // to be ignored, whatever it holds
+)
+
+const trustVersion = 1
+
+// trustStore holds the verdicts, by the files' paths. It holds digests, and no content.
+type trustStore struct {
+	Version int                 `json:"version"`
+	Files   map[string]decision `json:"files"`
+}
+
+type decision struct {
+	Denied bool   `json:"denied,omitempty"`
+	Digest string `json:"digest,omitempty"`
+	// Variables has a digest of each NAME=VALUE that the file's servers may take from the project's files.
+	Variables []string `json:"variables,omitempty"`
+}
+
+func trustPath() string { return filepath.Join(paths.StateDir(), "trust.json") }
+
+func loadTrust() (*trustStore, error) {
+	store := &trustStore{Version: trustVersion, Files: map[string]decision{}}
+	data, err := os.ReadFile(trustPath())
+	if isMissing(err) {
+		return store, nil
+	} else if err != nil {
+		return nil, readError(trustPath(), err)
+	}
+	err = json.Unmarshal(data, store)
+	switch {
+	case store.Version > trustVersion:
+		return nil, configError("%s was written by a newer mcpx (format %d)", trustPath(), store.Version).WithHint("upgrade mcpx")
+	case err != nil, store.Files == nil:
+		return nil, configError("%s is damaged", trustPath()).WithHint("delete it, and run 'mcpx trust' again in each project")
+	}
+	return store, nil
+}
+
+// record adds decisions to those in the store.
+func record(decisions map[string]decision) error {
+	return withLock(trustPath(), func() error {
+		store, err := loadTrust()
+		if err != nil {
+			return err
+		}
+		for path, d := range decisions {
+			store.Files[path] = d
+		}
+		data, _ := json.MarshalIndent(store, "", "  ") // strings and booleans always encode
+		return writeError(trustPath(), atomicfile.Write(trustPath(), append(data, '\n'), 0o600))
+	})
+}
+
+func digest(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:])
+}
+
+func variableDigest(variable tree.Field) string {
+	return digest([]byte(variable.Key + "=" + variable.Value.Text))
+}
+
+// verdictOn is Approved for any file but a project's.
+func (c *Config) verdictOn(f *file) (Verdict, error) {
+	if f.origin != fromProject {
+		return Approved, nil
+	}
+	store, err := c.trust()
+	if err != nil {
+		return Unknown, err
+	}
+	switch d, known := store.Files[f.path]; {
+	case !known:
+		return Unknown, nil
+	case d.Denied:
+		return Denied, nil
+	case d.Digest != digest(f.text):
+		return Changed, nil
+	}
+	return Approved, nil
+}
+
+func (s *trustStore) approvesVariable(f *file, variable tree.Field) bool {
+	return slices.Contains(s.Files[f.path].Variables, variableDigest(variable))
+}
+
+func untrusted(def *definition, verdict Verdict) *api.Error {
+	reason := "is not trusted"
+	if verdict == Changed {
+		reason = "has changed since it was trusted"
+	}
+	return api.Errorf(api.Blocked, "%s is defined in %s, which %s", def.Key, def.file.path, reason).At(api.StageConfig).
+		WithHint("review it with 'mcpx trust', or ignore it with 'mcpx trust --deny'")
+}
