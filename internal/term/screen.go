@@ -1,6 +1,7 @@
 package term
 
 import (
+	"cmp"
 	"io"
 	"os"
 
@@ -18,26 +19,22 @@ type Screen struct {
 
 // Inspect finds out whether w is a terminal, how wide, and whether colour is wanted there.
 func Inspect(w io.Writer) Screen {
-	f, ok := w.(*os.File)
-	if !ok {
-		return Screen{}
-	}
-	conn, err := f.SyscallConn() // Fd would put the file in blocking mode
-	if err != nil {
-		return Screen{}
-	}
 	var screen Screen
-	_ = conn.Control(func(fd uintptr) {
-		columns, _, err := term.GetSize(int(fd))
-		if err != nil {
-			return
+	withDescriptor(w, func(fd int) {
+		if columns, _, err := term.GetSize(fd); err == nil {
+			screen = Screen{Terminal: true, Width: cmp.Or(columns, defaultWidth), Color: os.Getenv("NO_COLOR") == "" && !dumb()}
 		}
-		if columns <= 0 {
-			columns = defaultWidth
-		}
-		screen = Screen{Terminal: true, Width: columns, Color: os.Getenv("NO_COLOR") == "" && !dumb()}
 	})
 	return screen
+}
+
+// withDescriptor calls use if w is an open file. File.Fd would put it in blocking mode.
+func withDescriptor(w io.Writer, use func(fd int)) {
+	if f, ok := w.(*os.File); ok {
+		if conn, err := f.SyscallConn(); err == nil {
+			_ = conn.Control(func(fd uintptr) { use(int(fd)) })
+		}
+	}
 }
 
 // dumb reports whether the terminal understands no escapes.

@@ -1,0 +1,174 @@
+// Package args turns KEY=VALUE arguments into the JSON that a tool's input
+// schema asks for, and refuses what the server would surely refuse.
+//
+// It checks names, types and enums, which is where typing mistakes are made,
+// and leaves ranges and patterns to the server. Whatever it cannot understand
+// in a schema admits anything, so an odd schema never blocks a call.
+package args
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"mcpx/internal/api"
+	"mcpx/internal/rawjson"
+)
+
+// Schema is a tool's input schema. It is safe for concurrent use.
+type Schema struct{ root *node }
+
+// Parse reads a JSON Schema. It fetches nothing.
+func Parse(schema json.RawMessage) *Schema {
+	if rawjson.Check(schema) != nil {
+		return &Schema{anything()}
+	}
+	root := compile(slices.Clone(schema))
+	if !root.kinds.has(objectKind) {
+		root = anything()
+	}
+	return &Schema{root}
+}
+
+// ForPrompt makes a schema of a prompt's list of arguments, all of which are strings.
+func ForPrompt(prompt json.RawMessage) *Schema {
+	root := ofKinds(objectKind)
+	root.others = ofKinds(stringKind)
+	for argument := range rawjson.Elements(rawjson.Get(prompt, "arguments")) {
+		name, text := rawjson.Text(rawjson.Get(argument, "name")), ofKinds(stringKind)
+		if name == "" {
+			continue
+		}
+		text.description = rawjson.Text(rawjson.Get(argument, "description"))
+		root.addProperty(name, text)
+		if string(rawjson.Get(argument, "required")) == "true" {
+			root.required = append(root.required, name)
+		}
+	}
+	return &Schema{root}
+}
+
+// ParseField splits KEY=VALUE at its first equals sign.
+func ParseField(text string, form api.FieldForm) (api.Field, error) {
+	key, value, ok := strings.Cut(text, "=")
+	field := api.Field{Key: key, Value: value, Form: form}
+	switch {
+	case !ok:
+		return field, api.Errorf(api.Usage, "%q is not of the form KEY=VALUE", text).
+			WithHint("join the name and the value with = and no space")
+	case key == "":
+		return field, api.Errorf(api.Usage, "an argument has no name before its =").WithHint("write KEY=VALUE")
+	case !utf8.ValidString(text):
+		return field, api.Errorf(api.Usage, "the argument %q is not valid UTF-8, which JSON cannot carry", key).
+			WithHint("convert it with iconv, or encode it as the tool expects, often in base64")
+	}
+	return field, checkField(field)
+}
+
+func checkField(f api.Field) error {
+	if f.Form != api.FieldJSON {
+		return nil
+	}
+	if err := rawjson.Check([]byte(f.Value)); err != nil {
+		return api.Errorf(api.Usage, "the value of %s is %v", f.Key, err).
+			WithHint("put the JSON in single quotes, or use --arg for plain text")
+	}
+	return nil
+}
+
+// Build returns the arguments as one compact object, or a usage error. JSON
+// that it is given keeps its digits, escapes and order.
+func (s *Schema) Build(a api.Arguments) (json.RawMessage, error) {
+	object, err := compactObject(a.Base, "the input")
+	if err != nil {
+		return nil, err
+	}
+	line, err := compactObject(a.Over, "the line")
+	if err != nil {
+		return nil, err
+	}
+	if len(a.Fields) > 0 {
+		if object, err = s.withFields(object, a); err != nil {
+			return nil, err
+		}
+	}
+	object = overlay(object, line)
+	if a.NoValidate {
+		return object, nil
+	}
+	for key := range rawjson.Members(object) {
+		if !s.root.knows(string(key)) {
+			return nil, unknownKey(s.root, "", string(key))
+		}
+	}
+	if p := check(s.root, object); p != nil {
+		// A value from a file or a variable may be a secret.
+		private := slices.ContainsFunc(a.Fields, func(f api.Field) bool { return f.Form == api.FieldWhole })
+		return nil, p.report(private)
+	}
+	return object, nil
+}
+
+func (s *Schema) withFields(base json.RawMessage, a api.Arguments) (json.RawMessage, error) {
+	for _, f := range a.Fields {
+		if err := checkField(f); err != nil {
+			return nil, err
+		}
+		if strings.Count(f.Key, ".") >= rawjson.MaxDepth {
+			return nil, api.Errorf(api.Usage, "a dotted key makes %v", rawjson.ErrTooDeep)
+		}
+	}
+	return builder{lenient: a.NoValidate}.object(s.root, "", base, a.Fields)
+}
+
+func compactObject(data json.RawMessage, what string) (json.RawMessage, error) {
+	const hint = `the arguments are one JSON object, such as {"name":"value"}`
+	if len(data) == 0 {
+		return json.RawMessage("{}"), nil
+	}
+	if err := rawjson.Check(data); err != nil {
+		return nil, api.Errorf(api.Usage, "%s is %v", what, err).WithHint(hint)
+	}
+	if k := kindOf(data); k != objectKind {
+		return nil, api.Errorf(api.Usage, "%s is %s, not a JSON object", what, k.phrase()).WithHint(hint)
+	}
+	return rawjson.Compact(data), nil
+}
+
+// overlay sets the members of over in base. Each keeps the place that it has
+// in base, and new ones follow. Both objects are compact.
+func overlay(base, over json.RawMessage) json.RawMessage {
+	if len(base) <= len("{}") {
+		return over
+	}
+	if len(over) <= len("{}") {
+		return base
+	}
+	pending := map[string]json.RawMessage{}
+	for key, value := range rawjson.Members(over) {
+		pending[string(key)] = value
+	}
+	out := make([]byte, 0, len(base)+len(over))
+	for _, object := range []json.RawMessage{base, over} {
+		c := rawjson.NewCursor(object)
+		for key := range c.Members() {
+			if value, replaced := pending[string(key)]; !replaced {
+				out = appendMember(out, c.Key(), c.Value())
+			} else if value != nil {
+				out = appendMember(out, c.Key(), value)
+				pending[string(key)] = nil
+			}
+		}
+	}
+	return append(out, '}')
+}
+
+// appendMember adds to an object that is not yet closed, or begins one.
+func appendMember(object []byte, key, value json.RawMessage) []byte {
+	separator := byte(',')
+	if len(object) == 0 {
+		separator = '{'
+	}
+	return append(append(append(append(object, separator), key...), ':'), value...)
+}

@@ -1,0 +1,185 @@
+package args
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mcpx/internal/api"
+	"mcpx/internal/rawjson"
+)
+
+// builder lays fields on JSON, going down their dotted keys. It settles what
+// is meant; whether that is valid is for check to say.
+type builder struct {
+	lenient bool // --no-validate
+}
+
+// slot holds the fields that go to one member or element.
+type slot struct {
+	whole  []api.Field // each gives its value
+	dotted []api.Field // each gives something inside it, by what is left of its key
+}
+
+// add takes a field whose key is name, or begins with name and a dot.
+func (s *slot) add(name string, f api.Field) {
+	if f.Key == name {
+		s.whole = append(s.whole, f)
+	} else {
+		f.Key = f.Key[len(name)+1:]
+		s.dotted = append(s.dotted, f)
+	}
+}
+
+func (b builder) object(n *node, path string, base json.RawMessage, fields []api.Field) (json.RawMessage, error) {
+	var names []string
+	slots := map[string]*slot{}
+	for _, f := range fields {
+		name := n.firstName(f.Key)
+		if slots[name] == nil {
+			if !b.lenient && !n.knows(name) {
+				return nil, unknownKey(n, path, name)
+			}
+			names, slots[name] = append(names, name), &slot{}
+		}
+		slots[name].add(name, f)
+	}
+	ruledOut := func(alternative *node) bool {
+		return alternative.contradicted(func(name string, schema *node) json.RawMessage {
+			if s := slots[name]; s != nil && len(s.whole) == 1 {
+				return typed(schema, s.whole[0])
+			}
+			return rawjson.Get(base, name)
+		})
+	}
+	var out []byte
+	for _, name := range names {
+		value, err := b.value(n.member(name, ruledOut), join(path, name), rawjson.Get(base, name), slots[name])
+		if err != nil {
+			return nil, err
+		}
+		out = appendMember(out, rawjson.Quote(name), value)
+	}
+	return overlay(base, append(out, '}')), nil
+}
+
+// firstName is the part of a dotted key that names one of n's members: the
+// longest name that n lists, else the first word, if there can be more inside it.
+func (n *node) firstName(key string) string {
+	first := strings.IndexByte(key, '.')
+	if first < 0 {
+		return key
+	}
+	for end := len(key); end > first; end = strings.LastIndexByte(key[:end], '.') {
+		if n.lists(key[:end]) && (end == len(key) || n.hasInside(key, end)) {
+			return key[:end]
+		}
+	}
+	if n.hasInside(key, first) {
+		return key[:first]
+	}
+	return key
+}
+
+func (n *node) hasInside(key string, dot int) bool {
+	return dot > 0 && dot < len(key)-1 && n.member(key[:dot], nil).meant.has(objectKind|arrayKind)
+}
+
+func (b builder) value(n *node, path string, base json.RawMessage, s *slot) (json.RawMessage, error) {
+	switch {
+	case len(s.whole) == 1:
+		base = typed(n, s.whole[0])
+	case len(s.whole) > 1 && !n.meant.has(arrayKind) && !b.lenient:
+		return nil, api.Errorf(api.Usage, "argument %s is given %d times, but takes one value", path, len(s.whole)).
+			WithHint("only the key of an array can be repeated")
+	case len(s.whole) > 1:
+		base = repeated(n, s.whole)
+	}
+	if s.dotted == nil {
+		return base, nil
+	}
+	kind := containerFor(n, base, s.dotted)
+	if kindOf(base) != kind {
+		if s.whole != nil {
+			return nil, api.Errorf(api.Usage, "argument %s is given as %s, so %s cannot be set inside it",
+				path, kindOf(base).phrase(), join(path, s.dotted[0].Key)).WithHint("leave one of them out")
+		}
+		base = nil
+	}
+	if kind == arrayKind {
+		return b.array(n, path, base, s.dotted)
+	}
+	return b.object(n, path, base, s.dotted)
+}
+
+// containerFor decides whether dotted keys lead into an array or an object.
+// Where both would do, it is an array if the keys count up from 0.
+func containerFor(n *node, base json.RawMessage, fields []api.Field) kinds {
+	either := n.meant & (arrayKind | objectKind)
+	switch kind := kindOf(base); {
+	case either == arrayKind || either == objectKind:
+		return either
+	case kind == arrayKind || kind == objectKind:
+		return kind
+	}
+	indexes := map[int]bool{}
+	for _, f := range fields {
+		_, index, ok := firstIndex(f.Key)
+		if !ok {
+			return objectKind
+		}
+		indexes[index] = true
+	}
+	for index := range indexes {
+		if index >= len(indexes) {
+			return objectKind
+		}
+	}
+	return arrayKind
+}
+
+// array allows no gaps, so that no index can ask for more memory than the command line took.
+func (b builder) array(n *node, path string, base json.RawMessage, fields []api.Field) (json.RawMessage, error) {
+	slots := map[int]*slot{}
+	for _, f := range fields {
+		word, index, ok := firstIndex(f.Key)
+		if !ok {
+			return nil, api.Errorf(api.Usage, "argument %s is an array, and %q is no index", path, word).
+				WithHint("number its elements from 0, as in %s", join(path, "0."+f.Key))
+		}
+		if slots[index] == nil {
+			slots[index] = &slot{}
+		}
+		slots[index].add(word, f)
+	}
+	elements := slices.Collect(rawjson.Elements(base))
+	for _, index := range slices.Sorted(maps.Keys(slots)) {
+		if index > len(elements) {
+			return nil, api.Errorf(api.Usage, "argument %s.%d is given, but %[1]s.%[3]d is not", path, index, len(elements)).
+				WithHint("number an array's elements from 0, with no gaps")
+		}
+		if index == len(elements) {
+			elements = append(elements, nil)
+		}
+		var err error
+		if elements[index], err = b.value(n.element(index), join(path, strconv.Itoa(index)), elements[index], slots[index]); err != nil {
+			return nil, err
+		}
+	}
+	return rawjson.Array(elements), nil
+}
+
+func firstIndex(key string) (word string, index int, ok bool) {
+	word, _, _ = strings.Cut(key, ".")
+	parsed, err := strconv.ParseUint(word, 10, 31)
+	return word, int(parsed), err == nil
+}
+
+func join(path, name string) string {
+	if path == "" {
+		return name
+	}
+	return path + "." + name
+}

@@ -1,0 +1,140 @@
+package args
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	"mcpx/internal/rawjson"
+)
+
+// problem is the first thing that is wrong with a value.
+type problem struct {
+	path   []string // from the value outwards
+	schema *node
+	value  json.RawMessage
+	// If either is set, value is an object. It lacks a key (any one of missing would do), or has a forbidden one.
+	missing   []string
+	forbidden *string
+}
+
+func (p *problem) under(name string) *problem {
+	p.path = append(p.path, name)
+	return p
+}
+
+// checker holds a value against a schema. Unions inside unions can take
+// exponential time, so it has only so much effort to spend; what is left
+// unchecked then is the server's to judge.
+type checker struct{ effort int }
+
+func check(n *node, value json.RawMessage) *problem {
+	c := checker{effort: 1<<20 + 64*len(value)}
+	return c.value(n, value)
+}
+
+func (c *checker) value(n *node, value json.RawMessage) *problem {
+	kind := kindOf(value)
+	if c.effort -= len(value) + 16; c.effort < 0 || kind == nullKind && n.nullable {
+		return nil
+	}
+	if !n.kinds.has(kind) || n.enum != nil && !slices.ContainsFunc(n.enum, func(e json.RawMessage) bool { return equal(value, e) }) {
+		return &problem{schema: n, value: value}
+	}
+	var p *problem
+	switch kind {
+	case objectKind:
+		p = c.object(n, value)
+	case arrayKind:
+		p = c.array(n, value)
+	}
+	for i := 0; p == nil && i < len(n.all); i++ {
+		p = c.value(n.all[i], value)
+	}
+	for i := 0; p == nil && i < len(n.unions); i++ {
+		p = c.union(n, n.unions[i], value)
+	}
+	// The whole knows more than its part about what is expected here.
+	if p != nil && p.path == nil && p.missing != nil {
+		p.schema = n
+	}
+	return p
+}
+
+func (c *checker) object(n *node, object json.RawMessage) *problem {
+	if n.names == nil && n.required == nil && n.others == nil && n.patterns == nil {
+		return nil
+	}
+	present := make([]bool, len(n.required))
+	for key, value := range rawjson.Members(object) {
+		for i, name := range n.required {
+			present[i] = present[i] || name == string(key)
+		}
+		if schema := n.ownMember(string(key)); schema != nil {
+			if p := c.value(schema, value); p != nil {
+				return p.under(string(key))
+			}
+		} else if n.closed && !n.knows(string(key)) {
+			return &problem{schema: n, value: object, forbidden: new(string(key))}
+		}
+	}
+	if i := slices.Index(present, false); i >= 0 {
+		return &problem{schema: n, value: object, missing: []string{n.required[i]}}
+	}
+	return nil
+}
+
+func (c *checker) array(n *node, array json.RawMessage) *problem {
+	index := 0
+	for element := range rawjson.Elements(array) {
+		schema := n.ownElement(index)
+		if schema == nil {
+			break
+		}
+		if p := c.value(schema, element); p != nil {
+			return p.under(strconv.Itoa(index))
+		}
+		index++
+	}
+	return nil
+}
+
+// union accepts what any alternative does: that exactly one of a oneOf must
+// match is no mistake of typing. Else it finds what the likeliest one lacks.
+func (c *checker) union(n *node, alternatives []*node, value json.RawMessage) *problem {
+	var failures []*problem
+	for _, alternative := range alternatives {
+		p := c.value(alternative, value)
+		if p == nil {
+			return nil
+		}
+		failures = append(failures, p)
+	}
+	given := func(name string, _ *node) json.RawMessage { return rawjson.Get(value, name) }
+	var likeliest *problem
+	for i, p := range failures {
+		switch {
+		case p.isOfWhole() || alternatives[i].contradicted(given):
+		case likeliest == nil || len(p.path) > len(likeliest.path):
+			likeliest = p
+		case p.path == nil && likeliest.path == nil && likeliest.missing != nil:
+			likeliest.missing = append(likeliest.missing, p.missing...)
+		}
+	}
+	if likeliest != nil {
+		return likeliest
+	}
+	// No alternative was meant, so blame the key that should have chosen one.
+	for key, member := range rawjson.Members(value) {
+		if schema := n.member(string(key), nil); schema.choices() != nil && check(schema, member) != nil {
+			return (&problem{schema: schema, value: member}).under(string(key))
+		}
+	}
+	if i := slices.IndexFunc(failures, func(p *problem) bool { return !p.isOfWhole() }); i >= 0 {
+		return failures[i]
+	}
+	return &problem{schema: n, value: value}
+}
+
+// isOfWhole reports whether the value itself is of the wrong type or outside an enum.
+func (p *problem) isOfWhole() bool { return p.path == nil && p.missing == nil && p.forbidden == nil }

@@ -1,0 +1,67 @@
+package args
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+)
+
+// Param describes one argument, for help and completion.
+type Param struct {
+	Name string
+	// Type is "any", or JSON Schema's names joined by |, with "string[]" for an
+	// array of strings. It leaves out null, unless that is all there is.
+	Type        string
+	Description string
+	Required    bool
+	// Enum holds the values that the schema names, as one types them. For an array they are its elements'.
+	Enum    []string
+	Default json.RawMessage
+	// Fields are the properties of an object, or of an array's objects. They have no Fields in turn.
+	Fields []Param
+}
+
+// Params lists the arguments in the schema's order.
+func (s *Schema) Params() []Param { return params(s.root, true) }
+
+func params(object *node, withFields bool) []Param {
+	var list []Param
+	for _, name := range object.allNames() {
+		n := object.member(name, nil)
+		p := Param{Name: name, Type: typeName(n, maxWrapping), Required: object.requires(name)}
+		for part := range n.parts(anyKind) {
+			if p.Description == "" {
+				p.Description = part.description
+			}
+			if p.Default == nil {
+				p.Default = part.fallback
+			}
+		}
+		if n.meant&^nullKind == arrayKind {
+			n = n.element(0)
+		}
+		p.Enum = words(allChoices(n))
+		if withFields {
+			p.Fields = params(n, false)
+		}
+		list = append(list, p)
+	}
+	return list
+}
+
+func typeName(n *node, depth int) string {
+	k := n.meant
+	if k == anyKind {
+		return "any"
+	}
+	if k != nullKind {
+		k &^= nullKind
+	}
+	names := k.names(func(name, _ string) string { return name })
+	if i := slices.Index(names, "array"); i >= 0 && depth > 0 && n.tuple == nil {
+		if element := typeName(n.element(0), depth-1); element != "any" && !strings.Contains(element, "|") {
+			names[i] = element + "[]"
+		}
+	}
+	return strings.Join(names, "|")
+}

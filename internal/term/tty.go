@@ -1,0 +1,85 @@
+package term
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	ttyPath = "/dev/tty"
+	// macOS cannot wait for /dev/tty with kqueue or poll, so a read that can be cancelled has to try again.
+	retryEvery = 20 * time.Millisecond
+)
+
+// TTY is the user's terminal, whatever stdin and stdout lead to. It stays in
+// its own line mode, so there are no settings to restore.
+type TTY struct {
+	*os.File     // for writing
+	input    int // a descriptor that does not block
+	typed    []byte
+}
+
+// OpenTTY fails if there is no terminal, or if reading it would stop a background job.
+func OpenTTY() (*TTY, error) {
+	out, err := os.OpenFile(ttyPath, os.O_WRONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	if !inForeground(out) {
+		return nil, errors.Join(errors.New("running in the background"), out.Close())
+	}
+	input, err := unix.Open(ttyPath, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, errors.Join(err, out.Close())
+	}
+	return &TTY{File: out, input: input}, nil
+}
+
+// ReadLine waits for a line, and returns it without its ending. Ctrl-D is io.EOF.
+func (t *TTY) ReadLine(ctx context.Context) (string, error) {
+	buf := make([]byte, 4096)
+	for {
+		if line, rest, ok := bytes.Cut(t.typed, []byte("\n")); ok {
+			t.typed = rest
+			return string(bytes.TrimSuffix(line, []byte("\r"))), nil
+		}
+		n, err := unix.Read(t.input, buf)
+		switch {
+		case n > 0:
+			t.typed = append(t.typed, buf[:n]...)
+			continue
+		case err == nil:
+			return "", io.EOF
+		case !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
+			return "", err
+		}
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case <-time.After(retryEvery):
+		}
+	}
+}
+
+// Screen describes the terminal.
+func (t *TTY) Screen() Screen { return Inspect(t.File) }
+
+// Close gives the terminal up.
+func (t *TTY) Close() error { return errors.Join(unix.Close(t.input), t.File.Close()) }
+
+// inForeground reports whether no other job has the terminal w to itself.
+func inForeground(w io.Writer) bool {
+	foreground := true
+	withDescriptor(w, func(fd int) {
+		if group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP); err == nil {
+			foreground = int32(group) == int32(unix.Getpgrp())
+		}
+	})
+	return foreground
+}
