@@ -17,6 +17,7 @@ import (
 
 	"mcpx/internal/api"
 	"mcpx/internal/config"
+	"mcpx/internal/term"
 	"mcpx/internal/version"
 )
 
@@ -35,13 +36,16 @@ type app struct {
 	stderr *stderr
 	global globalOptions
 	line   line
+	// bar is the progress bar. It is nil, and does nothing, unless stderr is a terminal.
+	bar *term.Progress
 
 	// config is the configuration, read no further than a command needs it.
 	config func() *config.Config
 	// backend is where requests go, with all that the global flags put around it.
 	backend func() api.Backend
-	// cache is --cache, for the commands that have it.
-	cache time.Duration
+	// cache and questions hold --cache and --answer, for the commands that have them.
+	cache     time.Duration
+	questions questionOptions
 	// closeBackend is set once there is a backend.
 	closeBackend func()
 }
@@ -117,6 +121,8 @@ func (a *app) dispatch(ctx context.Context, operands []string) error {
 	if err := a.settleGlobals(); err != nil {
 		return err
 	}
+	a.allowProgress()
+	defer a.bar.Clear()
 	if explain {
 		return c.explain(ctx, operands)
 	}

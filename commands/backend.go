@@ -1,8 +1,6 @@
 package commands
 
 import (
-	"fmt"
-
 	"mcpx/daemon"
 	"mcpx/internal/api"
 	"mcpx/internal/cache"
@@ -49,18 +47,4 @@ func (a *app) request(op api.Op, server *api.Server, name string) *api.Request {
 		req.Limit = &a.global.timeout
 	}
 	return req
-}
-
-// caller prints a request's notes and trace. It answers no questions.
-func (a *app) caller() api.Caller {
-	return api.Caller{Notify: a.notify}
-}
-
-func (a *app) notify(event api.Event) {
-	switch event.Type {
-	case api.EventNote:
-		a.note("%s", event.Text)
-	case api.EventTrace:
-		fmt.Fprintln(a.stderr, event.Text)
-	}
 }

@@ -32,20 +32,35 @@ func (a *app) exitCode(ctx context.Context, err error) int {
 	if interrupt, ok := errors.AsType[Interrupt](context.Cause(ctx)); ok && err != nil {
 		return interrupt.ExitCode()
 	}
-	if failure := a.stdout.err(); errors.Is(failure, syscall.EPIPE) {
+	failure := a.stdout.err()
+	kind, isReported := errors.AsType[reported](err)
+	switch {
+	case errors.Is(failure, syscall.EPIPE):
 		return Interrupt{syscall.SIGPIPE}.ExitCode()
-	} else if failure != nil {
-		err = api.Errorf(api.UnknownOutcome, "cannot write the answer: %v", reason(failure)).
-			WithHint("the work was done but its output is lost; make room or send stdout elsewhere")
-	}
-	if err == nil {
-		return 0
-	}
-	if kind, ok := errors.AsType[reported](err); ok {
+	case isReported && (failure == nil || kind == reported(api.UnknownOutcome)):
 		return api.Kind(kind).ExitCode()
+	case failure != nil:
+		err = lostOutput(failure)
+	case err == nil:
+		return 0
 	}
 	a.report(err)
 	return api.AsError(err).Kind.ExitCode()
+}
+
+func lostOutput(cause error) error {
+	return api.Errorf(api.UnknownOutcome, "cannot write the answer: %v", reason(cause)).
+		WithHint("whatever was called has run; make room, or send stdout elsewhere")
+}
+
+// errorReport is a line of --errors json.
+type errorReport struct {
+	Error *api.Error `json:"error"`
+	// Line is the line of a batch that failed.
+	Line int `json:"line,omitempty"`
+	// Skip resumes a batch, and Unknown is those of its lines that may have run.
+	Skip    string `json:"skip,omitempty"`
+	Unknown string `json:"unknown,omitempty"`
 }
 
 // report prints an error in the form that --errors asks for. Only a command
@@ -56,13 +71,11 @@ func (a *app) report(err error) {
 		a.stderr.writeClean(format.Visible(errorText(e)))
 		return
 	}
-	a.reportJSON(struct {
-		Error *api.Error `json:"error"`
-	}{e})
+	a.reportJSON(errorReport{Error: e})
 }
 
 // reportJSON prints a report that is already redacted, as one line.
-func (a *app) reportJSON(report any) {
+func (a *app) reportJSON(report errorReport) {
 	text, err := rawjson.Marshal(report)
 	if err != nil {
 		text = fmt.Appendf(nil, `{"error":{"kind":%q,"message":%s}}`, api.UnknownOutcome, rawjson.Quote(err.Error()))

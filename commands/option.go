@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"mcpx/internal/api"
+	"mcpx/internal/args"
 )
 
 // option is a flag. It is a cli.Flag that hands each value to set untouched
@@ -62,6 +63,15 @@ func listFlag(to *[]string, name, value, usage string) *option {
 	return funcFlag(name, value, usage, func(text string) error {
 		*to = append(*to, text)
 		return nil
+	}).repeated()
+}
+
+// fieldsFlag takes KEY=VALUE, any number of times.
+func fieldsFlag(to *[]api.Field, name, usage string) *option {
+	return funcFlag(name, "K=V", usage, func(text string) error {
+		field, err := args.ParseField(text, api.FieldText)
+		*to = append(*to, field)
+		return err
 	}).repeated()
 }
 

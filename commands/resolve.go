@@ -2,6 +2,7 @@ package commands
 
 import (
 	"os"
+	"sync"
 
 	"mcpx/internal/api"
 	"mcpx/internal/config"
@@ -56,4 +57,32 @@ func (a *app) serverNames(operands []string) ([]string, error) {
 		}
 	}
 	return names, err
+}
+
+// outcome is how one of several servers fared. It has a server unless resolving failed.
+type outcome[T any] struct {
+	name   string
+	server *api.Server
+	value  T
+	err    error
+}
+
+// eachServer resolves names and visits the servers, all at once. The outcomes are in the order of names.
+func eachServer[T any](a *app, names []string, visit func(*api.Server) (T, error)) []outcome[T] {
+	outcomes := make([]outcome[T], len(names))
+	var visits sync.WaitGroup
+	for i, name := range names {
+		o := &outcomes[i]
+		o.name = config.Label(name)
+		if o.server, o.err = a.resolve(name); o.err == nil {
+			visits.Go(func() { o.value, o.err = visit(o.server) })
+		}
+	}
+	visits.Wait()
+	return outcomes
+}
+
+// noteNoServers says what to do about an empty configuration.
+func (a *app) noteNoServers() {
+	a.note("no servers are configured; add one with 'mcpx servers add', or try 'mcpx tools demo'")
 }

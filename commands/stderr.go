@@ -8,12 +8,14 @@ import (
 
 	"mcpx/format"
 	"mcpx/internal/redact"
+	"mcpx/internal/term"
 )
 
 // stderr is the one way to the user's stderr. Whatever is written to it is
 // redacted and has its control characters made visible, a Write at a time.
 type stderr struct {
-	w io.Writer
+	w   io.Writer
+	bar *term.Progress // gives way to what is written
 
 	mu      sync.Mutex
 	secrets []string
@@ -40,6 +42,7 @@ func (s *stderr) Write(p []byte) (int, error) {
 
 // writeClean writes text that is already safe to show. There is nowhere to report a failure.
 func (s *stderr) writeClean(text string) {
+	defer s.bar.Suspend()()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_, _ = io.WriteString(s.w, text)

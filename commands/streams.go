@@ -6,7 +6,9 @@ import (
 	"os"
 	"sync/atomic"
 
-	"golang.org/x/term"
+	"golang.org/x/sys/unix"
+
+	"mcpx/internal/term"
 )
 
 // Streams are a run's standard streams. One that is an *os.File may be a terminal.
@@ -20,6 +22,7 @@ type Streams struct {
 // and a command need not tell a failed write from its other errors.
 type stdout struct {
 	w       io.Writer
+	bar     *term.Progress // set if it shares a terminal with w
 	failure atomic.Pointer[error]
 }
 
@@ -27,12 +30,15 @@ func (s *stdout) Write(p []byte) (int, error) {
 	if err := s.err(); err != nil {
 		return 0, err
 	}
+	defer s.bar.Suspend()()
 	n, err := s.w.Write(p)
 	if err != nil {
-		s.failure.CompareAndSwap(nil, &err)
+		s.fail(err)
 	}
 	return n, err
 }
+
+func (s *stdout) fail(err error) { s.failure.CompareAndSwap(nil, &err) }
 
 func (s *stdout) err() error {
 	if err := s.failure.Load(); err != nil {
@@ -41,22 +47,10 @@ func (s *stdout) err() error {
 	return nil
 }
 
-// terminalWidth is the number of columns of stream, or 0 if it is no terminal.
-func terminalWidth(stream any) int {
-	f, ok := stream.(*os.File)
-	if !ok {
-		return 0
-	}
-	width, _, err := term.GetSize(int(f.Fd()))
-	if err == nil && width == 0 {
-		return screenWidth
-	}
-	return max(width, 0)
-}
-
 // interactive reports whether somebody is there to be asked on stderr and to answer on stdin.
 func (a *app) interactive() bool {
-	return terminalWidth(a.stdin) > 0 && terminalWidth(a.stderr.w) > 0
+	in, isFile := a.stdin.(*os.File)
+	return isFile && term.Inspect(in).Terminal && term.Inspect(a.stderr.w).Terminal
 }
 
 // readStdin reads all of stdin, but gives way to Ctrl-C.
@@ -79,4 +73,27 @@ func unlessCancelled[T any](ctx context.Context, wait func() (T, error)) (T, err
 	case <-ctx.Done():
 		return none, ctx.Err()
 	}
+}
+
+// whileStdoutIsRead is for commands that may have nothing to write for hours.
+// Its context ends when the reader of a pipe has gone, so "| head -1" returns.
+func (a *app) whileStdoutIsRead(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, stop := context.WithCancelCause(ctx)
+	f, ok := a.stdout.w.(*os.File)
+	if !ok {
+		return ctx, stop
+	}
+	if info, err := f.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
+		return ctx, stop
+	}
+	go func() {
+		pipe := []unix.PollFd{{Fd: int32(f.Fd()), Events: unix.POLLHUP}}
+		for ctx.Err() == nil {
+			if n, _ := unix.Poll(pipe, 1000); n > 0 {
+				a.stdout.fail(unix.EPIPE)
+				stop(unix.EPIPE)
+			}
+		}
+	}()
+	return ctx, stop
 }

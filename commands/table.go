@@ -19,6 +19,7 @@ func (a *app) root() *command {
 			newStatus(a),
 			newStop(a),
 			newLogs(a),
+			newLock(a),
 			newLogin(a),
 			newLogout(a),
 			newCompletion(a),

@@ -1,0 +1,227 @@
+package commands
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"unicode/utf8"
+
+	"mcpx/internal/api"
+	"mcpx/internal/args"
+	"mcpx/internal/rawjson"
+	"mcpx/internal/redact"
+	"mcpx/internal/textenc"
+)
+
+// argumentOptions are the flags that give a tool or a prompt its arguments.
+type argumentOptions struct {
+	input      string
+	fields     []argumentField // in the order typed, which is the order of an array's elements
+	noValidate bool
+	// secrets are the values of those --arg-env that have a secret's name.
+	secrets []string
+}
+
+// argumentField is a field whose value may still have to be read from a file.
+type argumentField struct {
+	api.Field
+	file string
+}
+
+func (o *argumentOptions) flags(a *app) []*option {
+	return []*option{
+		funcFlag("arg", "K=V", "an argument, typed by the schema", o.add(api.FieldText)).alias("a").repeated(),
+		funcFlag("argjson", "K=JSON", "an argument that is this JSON, exactly", o.add(api.FieldJSON)).repeated(),
+		funcFlag("arg-file", "K=PATH", "an argument from a file (-: stdin)", o.addFile).repeated(),
+		funcFlag("arg-env", "K=VAR", "an argument from a variable, unseen by ps", o.addVariable(a)).repeated(),
+		funcFlag("input", "PATH", "a JSON object of arguments (-: stdin)", o.setInput),
+	}
+}
+
+func (o *argumentOptions) noValidateFlag() *option {
+	return boolFlag(&o.noValidate, "no-validate", "send arguments that the schema would refuse")
+}
+
+func (o *argumentOptions) add(form api.FieldForm) func(string) error {
+	return func(text string) error {
+		field, err := args.ParseField(text, form)
+		o.fields = append(o.fields, argumentField{Field: field})
+		return err
+	}
+}
+
+func (o *argumentOptions) addFile(text string) error {
+	field, err := args.ParseField(text, api.FieldWhole)
+	if err == nil && field.Value == "" {
+		return errors.New("the path is empty")
+	}
+	o.fields = append(o.fields, argumentField{field, field.Value})
+	return err
+}
+
+func (o *argumentOptions) addVariable(a *app) func(string) error {
+	return func(text string) error {
+		field, err := args.ParseField(text, api.FieldWhole)
+		if err != nil {
+			return err
+		}
+		name := field.Value
+		value, isSet := os.LookupEnv(name)
+		switch {
+		case !isSet:
+			// The name is left out: it is often the secret itself, after one $ too many.
+			return api.Errorf(api.Usage, "the variable for %s is not set", field.Key).
+				WithHint("export it, and give its name without a $")
+		case !utf8.ValidString(value):
+			return notText("$" + name)
+		}
+		a.stderr.hide([]string{value})
+		if redact.SecretName(name) || redact.SecretName(field.Key) {
+			o.secrets = append(o.secrets, value)
+		}
+		field.Value = value
+		o.fields = append(o.fields, argumentField{Field: field})
+		return nil
+	}
+}
+
+func (o *argumentOptions) setInput(path string) error {
+	switch {
+	case path == "":
+		return errors.New("the path is empty")
+	case o.input != "":
+		return errors.New("only one can be given")
+	}
+	o.input = path
+	return nil
+}
+
+func (o *argumentOptions) empty() bool { return o.input == "" && len(o.fields) == 0 }
+
+// stdinUses counts the flags that ask for stdin.
+func (o *argumentOptions) stdinUses() int {
+	uses := 0
+	if o.input == "-" {
+		uses++
+	}
+	for _, field := range o.fields {
+		if field.file == "-" {
+			uses++
+		}
+	}
+	return uses
+}
+
+// request is a request for the tool or prompt name with these arguments.
+func (o *argumentOptions) request(ctx context.Context, a *app, op api.Op, serverName, name string) (*api.Request, error) {
+	if o.stdinUses() > 1 {
+		return nil, stdinTwice()
+	}
+	server, err := a.resolve(serverName)
+	if err != nil {
+		return nil, err
+	}
+	server.Secrets = append(server.Secrets, o.secrets...)
+	req := a.request(op, server, name)
+	req.Arguments, err = o.read(ctx, a)
+	return req, err
+}
+
+func (o *argumentOptions) read(ctx context.Context, a *app) (arguments api.Arguments, err error) {
+	arguments.NoValidate = o.noValidate
+	if o.input != "" {
+		if arguments.Base, err = a.readObject(ctx, o.input); err != nil {
+			return arguments, err
+		}
+	}
+	for _, field := range o.fields {
+		if field.file != "" {
+			data, err := a.readFile(ctx, field.file)
+			if err != nil {
+				return arguments, err
+			}
+			if !utf8.Valid(data) {
+				return arguments, notText(fileLabel(field.file))
+			}
+			field.Value = string(data)
+		}
+		arguments.Fields = append(arguments.Fields, field.Field)
+	}
+	return arguments, nil
+}
+
+// readObject reads --input, in whichever encoding an editor saved it.
+func (a *app) readObject(ctx context.Context, path string) (json.RawMessage, error) {
+	const hint = `--input takes one JSON object, such as {"q":"bug"}; for one on each line use --each`
+	data, err := a.readFile(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	if data, err = textenc.Decode(data); err != nil || !utf8.Valid(data) {
+		return nil, notText(fileLabel(path))
+	}
+	switch err := rawjson.Check(data); {
+	case len(bytes.TrimSpace(data)) == 0:
+		return nil, api.Errorf(api.Usage, "%s is empty", fileLabel(path)).WithHint(hint)
+	case errors.Is(err, rawjson.ErrSyntax):
+		return nil, syntaxError(fileLabel(path), data).WithHint(hint)
+	case err != nil:
+		return nil, api.Errorf(api.Usage, "%s is %v", fileLabel(path), err)
+	case rawjson.First(data) != '{':
+		return nil, api.Errorf(api.Usage, "%s is not a JSON object", fileLabel(path)).WithHint(hint)
+	}
+	return rawjson.Compact(data), nil
+}
+
+func syntaxError(label string, data []byte) *api.Error {
+	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage)))
+	if !ok {
+		return api.Errorf(api.Usage, "%s is not valid JSON", label)
+	}
+	line := 1 + bytes.Count(data[:max(syntax.Offset-1, 0)], []byte("\n"))
+	return api.Errorf(api.Usage, "%s:%d: not valid JSON: %v", label, line, syntax)
+}
+
+// readFile reads a file that a flag names, which may be a pipe, or "-" for stdin.
+func (a *app) readFile(ctx context.Context, path string) ([]byte, error) {
+	data, err := unlessCancelled(ctx, func() ([]byte, error) {
+		in := a.stdin
+		if path != "-" {
+			f, err := os.Open(path)
+			if err != nil {
+				return nil, err
+			}
+			defer f.Close()
+			in = f
+		}
+		return io.ReadAll(io.LimitReader(in, api.MaxMessageBytes+1))
+	})
+	switch {
+	case err != nil:
+		return nil, api.Errorf(api.Usage, "cannot read %s: %v", fileLabel(path), reason(err)).
+			WithHint("give the path of a file, or - for stdin")
+	case len(data) > api.MaxMessageBytes:
+		return nil, api.Errorf(api.Usage, "%s is larger than the limit of 256 MiB for a message", fileLabel(path))
+	}
+	return data, nil
+}
+
+func fileLabel(path string) string {
+	if path == "-" {
+		return "stdin"
+	}
+	return path
+}
+
+func notText(what string) error {
+	return api.Errorf(api.Usage, "%s is not valid UTF-8, so JSON cannot carry it unaltered", what).
+		WithHint("convert text with iconv, and encode binary data with base64")
+}
+
+func stdinTwice() error {
+	return api.Errorf(api.Usage, "stdin can be read only once").
+		WithHint("use one of --each, --lines, --input - and --arg-file K=-; give the others a file")
+}

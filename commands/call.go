@@ -1,0 +1,87 @@
+package commands
+
+import (
+	"context"
+	"slices"
+
+	"mcpx/format"
+	"mcpx/internal/api"
+)
+
+type callOptions struct {
+	arguments argumentOptions
+	batch     batchOptions
+	output    format.Options
+	dryRun    bool
+	parallel  bool
+}
+
+func newCall(a *app) *command {
+	var o callOptions
+	return &command{
+		name:     "call",
+		operands: "SERVER TOOL",
+		summary:  "Call a tool and print its result",
+		about: "SERVER is a configured name, an http(s):// URL, or stdio:COMMAND. Arguments are typed " +
+			"and checked by the tool's schema before anything is sent. A call is sent at most once: " +
+			"exit 5 means that it was not delivered, and exit 7 that it may have run.\n\n" +
+			"A batch (--each or --lines) prints one line for each line of stdin, in order. " +
+			"It stops at the first failure, and then gives the --skip that resumes it.",
+		examples: []string{
+			"mcpx call demo search --help    # that tool's own arguments",
+			"mcpx call demo search --arg q=config",
+			"mcpx call github search_issues -a q=bug --pick 'items.#.title' -r",
+			"jq -c '.[]' notes.json | mcpx call notes add --each",
+		},
+		flags: o.flags(a),
+		run: func(ctx context.Context, operands []string) error {
+			return runCall(ctx, a, &o, operands[0], operands[1])
+		},
+		explain: func(ctx context.Context, operands []string) error {
+			return runToolHelp(ctx, a, operands[0], operands[1])
+		},
+	}
+}
+
+func (o *callOptions) flags(a *app) []*option {
+	return slices.Concat(o.arguments.flags(a), outputFlags(&o.output), o.batch.flags(), []*option{
+		boolFlag(&o.parallel, "parallel", "let this overlap other calls to the server"),
+		boolFlag(&o.dryRun, "dry-run", "print the arguments, and call nothing"),
+		o.arguments.noValidateFlag(),
+		a.cacheFlag(),
+		saveDirFlag(&o.output),
+	}, a.questions.flags())
+}
+
+func runCall(ctx context.Context, a *app, o *callOptions, server, tool string) error {
+	o.output.Batch = o.batch.wanted()
+	if err := o.output.Validate(); err != nil {
+		return err
+	}
+	if err := o.batch.validate(a, &o.arguments); err != nil {
+		return err
+	}
+	req, err := o.arguments.request(ctx, a, api.OpCall, server, tool)
+	if err != nil {
+		return err
+	}
+	req.Parallel, req.DryRun = o.parallel, o.dryRun
+	if o.dryRun {
+		// The other output flags are about a result, and would hide the arguments.
+		o.output = format.Options{Batch: o.output.Batch}
+	}
+	if o.batch.wanted() {
+		return runBatch(ctx, a, o, req)
+	}
+
+	result, err := a.do(ctx, req)
+	switch {
+	case err == nil && o.dryRun:
+		return a.printer(o.output).Value(result.Body)
+	case err == nil:
+		return a.printer(o.output).Call(result.Body)
+	case o.output.Form == format.Full && len(result.Body) > 0:
+		_ = a.printer(o.output).Call(result.Body) // stdout keeps its own failure
+	}
+	return err
+}

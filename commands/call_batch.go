@@ -1,0 +1,215 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"unicode/utf8"
+
+	"mcpx/format"
+	"mcpx/internal/api"
+	"mcpx/internal/feed"
+)
+
+const (
+	maxJobs = 1024
+	// readAhead lets the backend take lines in bunches, and not wait for each.
+	readAhead = 64
+)
+
+type batchOptions struct {
+	api.Batch
+	each bool
+	skip feed.Ranges
+}
+
+func (o *batchOptions) flags() []*option {
+	return []*option{
+		boolFlag(&o.each, "each", "call once for each JSON object on stdin"),
+		textFlag(&o.Key, "lines", "KEY", "call once for each line of stdin, given as KEY"),
+		countFlag(&o.Jobs, maxJobs, "jobs", "run up to N calls of a batch at once").alias("j"),
+		boolFlag(&o.KeepGoing, "keep-going", "carry on after a line fails"),
+		funcFlag("skip", "LINES", "leave out these lines of stdin, such as 1-4,6", o.addSkip).repeated(),
+	}
+}
+
+func (o *batchOptions) addSkip(text string) error {
+	ranges, err := feed.ParseRanges(text)
+	o.skip = o.skip.Union(ranges)
+	return err
+}
+
+func (o *batchOptions) wanted() bool { return o.each || o.Key != "" }
+
+func (o *batchOptions) validate(a *app, arguments *argumentOptions) error {
+	switch {
+	case o.each && o.Key != "":
+		return api.Errorf(api.Usage, "--each and --lines cannot be combined").
+			WithHint("--each reads JSON objects, and --lines KEY reads plain lines")
+	case !utf8.ValidString(o.Key):
+		return notText("the key of --lines")
+	case o.wanted() && arguments.stdinUses() > 0:
+		return stdinTwice()
+	}
+	for _, name := range []string{"jobs", "keep-going", "skip"} {
+		if a.given(name) && !o.wanted() {
+			return api.Errorf(api.Usage, "--%s is for batches", name).WithHint("add --each or --lines KEY")
+		}
+	}
+	return nil
+}
+
+// batchRun is a batch on its way.
+type batchRun struct {
+	*app
+	options *callOptions
+	tally   feed.Tally
+	out     *feed.Writer
+	printer *format.Printer
+	// done and total are for the progress bar. The total is 0 while it is not known.
+	done  int
+	total atomic.Int64
+}
+
+func runBatch(ctx context.Context, a *app, o *callOptions, req *api.Request) error {
+	req.Batch, req.Detail = o.batch.Batch, o.output.Form == format.Full
+	work, abandon := context.WithCancelCause(ctx)
+	defer abandon(nil)
+
+	b := &batchRun{app: a, options: o, out: feed.NewWriter(a.stdout, abandon)}
+	b.printer = format.New(b.out, a.forStdout(o.output))
+	if a.bar != nil {
+		go func() { b.total.Store(countLines(a.stdin, o.batch.skip)) }()
+	}
+
+	lines, inputErr := make(chan api.Line, readAhead), make(chan error, 1)
+	// Nothing waits for this goroutine: stdin may stay open after a failure.
+	go func() {
+		inputErr <- b.feed(work, lines)
+		close(lines)
+	}()
+	// The lines of a batch are on stdin, so no question can be put to it.
+	caller := api.Caller{Notify: a.notifyAndSpin(req), Ask: a.asker(req, false).Ask}
+	err := a.backend().Each(work, req, caller, lines, b.reply)
+	b.tally.Withdraw(len(lines))
+	_ = b.out.Flush() // stdout keeps its own failure
+	a.bar.Clear()
+
+	select {
+	case readErr := <-inputErr:
+		err = cmp.Or(err, readErr)
+	default:
+	}
+	return b.conclude(work, err)
+}
+
+func (b *batchRun) feed(ctx context.Context, lines chan<- api.Line) error {
+	for line, err := range feed.Lines(b.stdin, b.options.batch.skip) {
+		if err != nil {
+			return err
+		}
+		b.tally.Offer(line.Number)
+		select {
+		case lines <- line:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (b *batchRun) reply(reply api.Reply) error {
+	waiting := b.tally.Answer(reply.Line, reply.Err)
+	b.done++
+	b.bar.Update("lines", float64(b.done), float64(b.total.Load()))
+	if reply.Err != nil {
+		reply.Err = b.stderr.redactor().Error(reply.Err)
+	}
+	var err error
+	if b.options.dryRun && reply.Err == nil {
+		err = b.printer.Value(reply.Result.Body)
+	} else {
+		err = b.printer.Reply(reply)
+	}
+	if err == nil && (waiting == 0 || reply.Err != nil) {
+		err = b.out.Flush()
+	}
+	if err == nil && reply.Err != nil {
+		b.reportLine(reply)
+	}
+	return err
+}
+
+func (b *batchRun) reportLine(reply api.Reply) {
+	if b.global.errors == errorsJSON {
+		b.reportJSON(errorReport{Error: reply.Err, Line: reply.Line})
+		return
+	}
+	numbered := *reply.Err
+	numbered.Message = fmt.Sprintf("line %d: %s", reply.Line, numbered.Message)
+	b.report(&numbered)
+}
+
+// conclude reports what ended the batch, and how to resume it.
+func (b *batchRun) conclude(ctx context.Context, err error) error {
+	// Of all errors, only a backend's own unknown outcome leaves lines without a reply in doubt.
+	ending, _ := errors.AsType[*api.Error](err)
+	summary := b.tally.Close(ending)
+	switch {
+	case errors.Is(b.stdout.err(), syscall.EPIPE), err == nil && summary.Kind == "":
+		return nil
+	case b.stdout.err() != nil:
+		b.report(lostOutput(b.stdout.err()))
+		summary.Kind = api.UnknownOutcome
+	case err != nil && (ending != nil || ctx.Err() == nil):
+		b.report(err)
+	}
+	if summary.Kind == "" {
+		summary.Kind = api.UnknownOutcome
+	}
+	if !b.options.dryRun && (summary.Succeeded > 0 || !summary.Unknown.Empty()) {
+		b.reportResume(summary)
+	}
+	return reported(summary.Kind)
+}
+
+func (b *batchRun) reportResume(s feed.Summary) {
+	skip := s.Skip.Union(b.options.batch.skip).String()
+	message := fmt.Sprintf("the batch is incomplete: %d done, %d failed", s.Succeeded, s.Failed)
+	if unknown := s.Unknown.String(); strings.ContainsAny(unknown, "-,") {
+		message += "; lines " + unknown + " may have run"
+	} else if unknown != "" {
+		message += "; line " + unknown + " may have run"
+	}
+	if s.Coarse {
+		message += "; too many failed for the last range to leave them out"
+	}
+	err := api.Errorf(s.Kind, "%s", message).WithHint("to resume without repeating a call, run it again with --skip %s", skip)
+	if b.global.errors == errorsJSON {
+		b.reportJSON(errorReport{Error: err, Skip: skip, Unknown: s.Unknown.String()})
+		return
+	}
+	b.report(err)
+}
+
+// countLines is the number of calls that a batch will make, or 0 if in cannot be read twice.
+func countLines(in io.Reader, skip feed.Ranges) (count int64) {
+	f, ok := in.(*os.File)
+	if !ok {
+		return 0
+	}
+	info, err := f.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return 0
+	}
+	for range feed.Lines(io.NewSectionReader(f, 0, info.Size()), skip) {
+		count++
+	}
+	return count
+}

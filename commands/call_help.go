@@ -1,0 +1,127 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"mcpx/internal/api"
+	"mcpx/internal/args"
+	"mcpx/internal/example"
+	"mcpx/internal/rawjson"
+	"mcpx/internal/shellword"
+	"mcpx/internal/term"
+)
+
+func runToolHelp(ctx context.Context, a *app, serverName, tool string) error {
+	server, err := a.resolve(serverName)
+	if err != nil {
+		return err
+	}
+	result, err := a.do(ctx, a.request(api.OpTool, server, tool))
+	if err != nil {
+		return err
+	}
+	return a.printHelp(toolHelp(server.Name, result.Body))
+}
+
+// toolHelp describes a tool as if it were a command.
+func toolHelp(server string, definition json.RawMessage) []string {
+	tool := rawjson.View(definition)
+	schema := rawjson.Bytes(tool.Get("inputSchema"))
+	params := args.Parse(schema).Params()
+	call := term.OneLine("mcpx call " + shellword.Quote(server) + " " + shellword.Quote(tool.Get("name").Str))
+
+	about := cmp.Or(strings.TrimSpace(tool.Get("description").Str), tool.Get("title").Str, "The server does not describe this tool.")
+	lines := []string{strings.TrimRight(term.Wrap(about, "", screenWidth), "\n"), "", "Example:"}
+	lines = append(lines, exampleCall(call, schema, params)...)
+	lines = append(lines, paramSection("Required arguments:", params, true)...)
+	lines = append(lines, paramSection("Optional arguments:", params, false)...)
+	lines = append(lines, "")
+	if len(params) == 0 {
+		lines = append(lines, "It lists no arguments.")
+	}
+	if keys := outputKeys(tool); keys != "" {
+		lines = append(lines, wrap("", "  ", "It returns an object with: "+keys+".")...)
+	}
+	if tool.Get("annotations.readOnlyHint").Type == gjson.True {
+		lines = append(lines, "It declares that it only reads.")
+	} else if tool.Get("annotations.destructiveHint").Type == gjson.True {
+		lines = append(lines, "It declares that it may destroy data.")
+	}
+	return append(lines, "For files as arguments, output forms and batches: mcpx call --help")
+}
+
+// exampleCall is a command that can be pasted. It has the required arguments, or else the first.
+func exampleCall(call string, schema json.RawMessage, params []args.Param) []string {
+	lines := []string{"  " + call}
+	for i, param := range params {
+		if !param.Required && (i > 0 || slices.ContainsFunc(params, func(p args.Param) bool { return p.Required })) {
+			continue
+		}
+		flag, last := exampleFlag(param.Name, example.Value(schema, param.Name)), &lines[len(lines)-1]
+		if term.Width(*last+" "+flag+` \`) <= screenWidth {
+			*last += " " + flag
+		} else {
+			*last += ` \`
+			lines = append(lines, "    "+flag)
+		}
+	}
+	return lines
+}
+
+func exampleFlag(name string, value json.RawMessage) string {
+	flag, text := "--arg ", string(value)
+	switch rawjson.First(value) {
+	case '{', '[':
+		flag = "--argjson "
+	case '"':
+		text = rawjson.Text(value)
+	}
+	return term.OneLine(flag + shellword.Quote(name) + "=" + shellword.Quote(text))
+}
+
+func paramSection(title string, params []args.Param, required bool) []string {
+	var rows [][2]string
+	for _, param := range params {
+		if param.Required == required {
+			label := "--arg " + param.Name + "=" + strings.ToUpper(cmp.Or(param.Type, "value"))
+			rows = append(rows, [2]string{term.OneLine(label), term.OneLine(describeParam(param))})
+		}
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	return append([]string{"", title}, columns(rows)...)
+}
+
+func describeParam(param args.Param) string {
+	var facts []string
+	if len(param.Enum) > 0 {
+		facts = append(facts, "one of: "+strings.Join(param.Enum, ", "))
+	}
+	if strings.HasPrefix(param.Type, "array") {
+		facts = append(facts, "repeat it, or give a JSON array")
+	}
+	if len(param.Default) > 0 && string(param.Default) != "null" {
+		facts = append(facts, "default: "+string(param.Default))
+	}
+	if len(facts) == 0 {
+		return param.Description
+	}
+	return param.Description + " (" + strings.Join(facts, "; ") + ")"
+}
+
+func outputKeys(tool gjson.Result) string {
+	var keys []string
+	for key := range tool.Get("outputSchema.properties").ForEach {
+		if key.Str != "" {
+			keys = append(keys, key.Str)
+		}
+	}
+	return term.OneLine(strings.Join(keys, ", "))
+}

@@ -1,0 +1,64 @@
+package commands
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func arranged(words ...string) (line, error) {
+	a := newApp(Streams{})
+	return arrange(a.root(), a.global.flags(), words)
+}
+
+func TestFlagsMeanTheSameWhereverTheyStand(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		values := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"--", "-r", "call", " a, b ", "k=v=w", ""}))
+		var words, want []string
+		for _, operand := range []string{"call", "server", "tool", ""} {
+			for _, value := range rapid.SliceOfN(values, 0, 2).Draw(t, "values") {
+				spellings := [][]string{{"--arg", value}, {"--arg=" + value}, {"-a", value}, {"-a=" + value}}
+				words = append(words, rapid.SampledFrom(spellings).Draw(t, "spelling")...)
+				want = append(want, "--arg="+value)
+			}
+			if operand != "" {
+				words = append(words, operand)
+			}
+		}
+		l, err := arranged(words...)
+		if err != nil || l.command.name != "call" || !slices.Equal(l.operands, []string{"server", "tool"}) || !slices.Equal(l.flags, want) {
+			t.Fatalf("%q gave %s %q with %q, %v", words, l.command.name, l.operands, l.flags, err)
+		}
+	})
+}
+
+func TestArrange(t *testing.T) {
+	for typed, want := range map[string]string{
+		"call s t -rq -j4":       "mcpx call [--raw=true --quiet=true --jobs=4] [s t]",
+		"call -qak=v s -":        "mcpx call [--quiet=true --arg=k=v] [s -]",
+		"call -- -s --help":      "mcpx call [] [-s --help]",
+		"-q daemon -v stop":      "mcpx daemon stop [--quiet=true --verbose=true] []",
+		"stop daemon --quiet=no": "mcpx stop [--quiet=no] [daemon]",
+	} {
+		l, err := arranged(strings.Fields(typed)...)
+		got := l.command.path() + " [" + strings.Join(l.flags, " ") + "] [" + strings.Join(l.operands, " ") + "]"
+		if err != nil || got != want {
+			t.Errorf("%s: got %s, %v; want %s", typed, got, err, want)
+		}
+	}
+}
+
+func FuzzArrange(f *testing.F) {
+	f.Add("call s t -rqa k=v -- x")
+	f.Add("--=- -\xff --- -= servers add --pick")
+	f.Fuzz(func(t *testing.T, typed string) {
+		l, _ := arranged(strings.Split(typed, " ")...)
+		for _, flag := range l.flags {
+			if name, _, ok := strings.Cut(flag[2:], "="); !ok || findOption(l.options, name) == nil {
+				t.Errorf("%q gave the flag %q", typed, flag)
+			}
+		}
+	})
+}

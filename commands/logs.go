@@ -1,0 +1,64 @@
+package commands
+
+import (
+	"context"
+	"io"
+
+	"mcpx/format"
+	"mcpx/internal/api"
+	"mcpx/internal/config"
+	"mcpx/internal/paths"
+	"mcpx/internal/shellword"
+	"mcpx/internal/tail"
+	"mcpx/internal/term"
+)
+
+func newLogs(a *app) *command {
+	var follow bool
+	return &command{
+		name:     "logs",
+		operands: "SERVER",
+		summary:  "Show a server's stderr and log messages",
+		about: "The log has a timestamped line at each start of the server, and no secrets. " +
+			"It is rotated at 10 MiB; the last rotated part is shown too.",
+		examples: []string{"mcpx logs github | tail", "mcpx logs github -f"},
+		flags:    []*option{boolFlag(&follow, "follow", "keep printing as the log grows").alias("f")},
+		run:      func(ctx context.Context, operands []string) error { return runLogs(ctx, a, operands[0], follow) },
+	}
+}
+
+func runLogs(ctx context.Context, a *app, operand string, follow bool) error {
+	name := config.Label(operand)
+	var out io.Writer = a.stdout
+	if term.Inspect(a.stdout.w).Terminal {
+		out = visibleWriter{out}
+	}
+	log := tail.New(paths.LogFile(name), out)
+	defer log.Close()
+
+	found, err := log.Print()
+	if err == nil && !found {
+		// A log outlives its entry, and is wanted most when that is broken. So only now does the name matter.
+		if _, err := a.resolve(operand); err != nil && api.AsError(err).Kind == api.NotFound {
+			return err
+		}
+		a.note("%s has no log yet: it has not been started", shellword.Quote(name))
+	}
+	if err == nil && follow {
+		ctx, stop := a.whileStdoutIsRead(ctx)
+		defer stop(nil)
+		err = log.Follow(ctx)
+	}
+	if err != nil {
+		return api.Errorf(api.Unavailable, "cannot show the log of %s: %v", name, err)
+	}
+	return nil
+}
+
+// visibleWriter keeps a server's escapes from steering the terminal.
+type visibleWriter struct{ w io.Writer }
+
+func (v visibleWriter) Write(p []byte) (int, error) {
+	_, err := io.WriteString(v.w, format.Visible(string(p)))
+	return len(p), err
+}

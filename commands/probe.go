@@ -1,0 +1,119 @@
+package commands
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	"mcpx/format"
+	"mcpx/internal/api"
+	"mcpx/internal/config"
+	"mcpx/internal/probe"
+	"mcpx/internal/term"
+	"mcpx/session"
+)
+
+func newProbe(a *app) *command {
+	var output format.Options
+	return &command{
+		name:     "probe",
+		operands: "[SERVER...]",
+		summary:  "Check that servers work, and say why one does not",
+		about: "It connects afresh, to all the servers at once and without the daemon, and lists what each offers. " +
+			"For one that fails it names the stage, the cause, the end of the server's stderr, and the fix. " +
+			"The exit code is that of the first failure. A good probe also ends the pause after repeated failures.",
+		examples: []string{
+			"mcpx probe",
+			"mcpx probe github --timeout 10s -v",
+			"mcpx probe 'stdio:npx -y @modelcontextprotocol/server-memory'",
+		},
+		flags: outputFlags(&output),
+		run:   func(ctx context.Context, operands []string) error { return runProbe(ctx, a, output, operands) },
+	}
+}
+
+func runProbe(ctx context.Context, a *app, output format.Options, operands []string) error {
+	if err := output.Validate(); err != nil {
+		return err
+	}
+	if a.global.replay != "" {
+		return api.Errorf(api.Usage, "probe connects to servers, which --replay rules out").
+			WithHint("leave out --replay, and unset MCPX_REPLAY")
+	}
+	names, err := a.serverNames(operands)
+	if err != nil {
+		return err
+	}
+	if len(names) == 0 {
+		a.noteNoServers()
+	}
+
+	human := a.forStdout(output).Human()
+	reports := a.probeAll(ctx, names, func(report probe.Report) {
+		if human {
+			_, _ = io.WriteString(a.stdout, report.Text(term.Inspect(a.stdout.w))) // stdout keeps its own failure
+		}
+	})
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if !human {
+		if err := a.printReports(output, reports); err != nil {
+			return err
+		}
+	}
+	for _, report := range reports {
+		if !report.OK {
+			return reported(report.Error.Kind)
+		}
+	}
+	return nil
+}
+
+// probeAll passes each report to finished as soon as it is known, and returns them in the order of names.
+func (a *app) probeAll(ctx context.Context, names []string, finished func(probe.Report)) []probe.Report {
+	a.bar.Spin("probing")
+	defer a.bar.Clear()
+	reports := make([]probe.Report, len(names))
+	finish := func(i int, report probe.Report) {
+		if reports[i] = report.Redacted(a.stderr.redactor()); ctx.Err() == nil {
+			finished(reports[i])
+		}
+	}
+	var probes sync.WaitGroup
+	for i, name := range names {
+		server, err := a.resolve(name)
+		if err != nil {
+			finish(i, probe.Unresolved(config.Label(name), err))
+			continue
+		}
+		probes.Go(func() {
+			pool := session.NewPool(session.Options{Probe: true})
+			defer pool.Close()
+			finish(i, probe.Run(ctx, pool, a.request(api.OpInfo, server, ""), a.caller()))
+			if reports[i].OK {
+				client := daemonClient()
+				defer client.Close()
+				client.Forgive(ctx, server.Name)
+			}
+		})
+	}
+	probes.Wait()
+	return reports
+}
+
+// printReports repeats the failures on stderr, since stdout may go where nobody reads it.
+func (a *app) printReports(output format.Options, reports []probe.Report) error {
+	for _, report := range reports {
+		if !report.OK {
+			a.report(report.Error)
+		}
+	}
+	return a.print(output, reports, []format.Column{
+		{Title: "SERVER", Path: "server"},
+		{Title: "OK", Path: "ok"},
+		{Title: "TOOLS", Path: "tools.#"},
+		{Title: "STAGE", Path: "error.stage"},
+		{Title: "CAUSE", Path: "error.message"},
+	}...)
+}

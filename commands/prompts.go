@@ -1,0 +1,70 @@
+package commands
+
+import (
+	"context"
+	"slices"
+
+	"mcpx/format"
+	"mcpx/internal/api"
+)
+
+type promptsOptions struct {
+	arguments argumentOptions
+	output    format.Options
+}
+
+func newPrompts(a *app) *command {
+	var o promptsOptions
+	return &command{
+		name:     "prompts",
+		operands: "SERVER [NAME]",
+		summary:  "List a server's prompts, or get one",
+		about:    "Getting a prompt prints the server's result, with its messages. A server without prompts lists none.",
+		examples: []string{
+			"mcpx prompts demo",
+			"mcpx prompts github review --arg pr=42 --pick 'messages.#.content.text' -r",
+		},
+		flags: slices.Concat(o.arguments.flags(a), outputFlags(&o.output), []*option{o.arguments.noValidateFlag()}, a.questions.flags()),
+		run:   func(ctx context.Context, operands []string) error { return runPrompts(ctx, a, &o, operands) },
+	}
+}
+
+func runPrompts(ctx context.Context, a *app, o *promptsOptions, operands []string) error {
+	if err := o.output.Validate(); err != nil {
+		return err
+	}
+	if len(operands) == 1 {
+		if !o.arguments.empty() {
+			return api.Errorf(api.Usage, "arguments need a prompt").WithHint("usage: mcpx prompts SERVER NAME --arg KEY=VALUE")
+		}
+		return a.list(ctx, o.output, operands[0], api.OpPrompts,
+			format.Column{Title: "PROMPT", Path: "name"},
+			format.Column{Title: "ARGUMENTS", Path: "arguments.#.name"},
+			format.Column{Title: "DESCRIPTION", Path: "description"})
+	}
+	req, err := o.arguments.request(ctx, a, api.OpPrompt, operands[0], operands[1])
+	if err != nil {
+		return err
+	}
+	result, err := a.do(ctx, req)
+	if err != nil {
+		return err
+	}
+	return a.printer(o.output).Value(result.Body)
+}
+
+// list prints one of a server's listings.
+func (a *app) list(ctx context.Context, output format.Options, serverName string, op api.Op, columns ...format.Column) error {
+	server, err := a.resolve(serverName)
+	if err != nil {
+		return err
+	}
+	result, err := a.do(ctx, a.request(op, server, ""))
+	if err != nil {
+		return err
+	}
+	if op == api.OpPrompts {
+		a.warnOfDescriptions(server, result.Body)
+	}
+	return a.printer(output).Value(format.WithServer(result.Body, server.Name), columns...)
+}

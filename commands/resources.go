@@ -1,0 +1,113 @@
+package commands
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"mcpx/format"
+	"mcpx/internal/api"
+	"mcpx/internal/uri"
+)
+
+type resourcesOptions struct {
+	fields    []api.Field
+	templates bool
+	watch     bool
+	output    format.Options
+}
+
+func newResources(a *app) *command {
+	var o resourcesOptions
+	return &command{
+		name:     "resources",
+		operands: "SERVER [URI]",
+		summary:  "List a server's resources, or read one",
+		about: "Reading prints the resource's contents by the rules for a call's result. " +
+			"With --arg, URI is an RFC 6570 template. --watch goes on until it is interrupted, " +
+			"and survives a restart of the server.",
+		examples: []string{
+			"mcpx resources demo",
+			"mcpx resources files file:///srv/logo.png --output bytes >logo.png",
+			"mcpx resources tracker 'issue://{id}' --arg id=42 --watch",
+		},
+		flags: slices.Concat([]*option{
+			boolFlag(&o.templates, "templates", "list the URI templates"),
+			fieldsFlag(&o.fields, "arg", "fill in a variable of the URI template").alias("a"),
+			boolFlag(&o.watch, "watch", "print the resource again on each update"),
+			a.cacheFlag(),
+		}, outputFlags(&o.output), []*option{saveDirFlag(&o.output)}, a.questions.flags()),
+		run: func(ctx context.Context, operands []string) error { return runResources(ctx, a, &o, operands) },
+	}
+}
+
+func (o *resourcesOptions) validate(a *app, operands []string) error {
+	reading := len(operands) > 1
+	switch {
+	case reading && o.templates:
+		return api.Errorf(api.Usage, "--templates lists templates, and takes no URI").
+			WithHint("to read through a template, fill it in with --arg KEY=VALUE")
+	case !reading && (o.watch || len(o.fields) > 0):
+		return api.Errorf(api.Usage, "--watch and --arg need a URI").WithHint("usage: mcpx resources SERVER URI")
+	case o.watch && a.cache > 0:
+		return api.Errorf(api.Usage, "--watch and --cache cannot be combined").WithHint("leave one of them out")
+	case !utf8.ValidString(operand(operands, 1)):
+		return notText("the URI")
+	}
+	return o.output.Validate()
+}
+
+func runResources(ctx context.Context, a *app, o *resourcesOptions, operands []string) error {
+	if err := o.validate(a, operands); err != nil {
+		return err
+	}
+	if len(operands) > 1 {
+		return runRead(ctx, a, o, operands[0], operands[1])
+	}
+	op, first := api.OpResources, format.Column{Title: "URI", Path: "uri"}
+	if o.templates {
+		op, first = api.OpTemplates, format.Column{Title: "TEMPLATE", Path: "uriTemplate"}
+	}
+	return a.list(ctx, o.output, operands[0], op, first,
+		format.Column{Title: "NAME", Path: "name"}, format.Column{Title: "DESCRIPTION", Path: "description"})
+}
+
+func runRead(ctx context.Context, a *app, o *resourcesOptions, serverName, address string) (err error) {
+	if len(o.fields) > 0 {
+		if address, err = uri.Expand(address, o.fields); err != nil {
+			return err
+		}
+	}
+	server, err := a.resolve(serverName)
+	if err != nil {
+		return err
+	}
+	if o.watch {
+		return runWatch(ctx, a, a.request(api.OpWatch, server, address), a.printer(o.output))
+	}
+	result, err := a.do(ctx, a.request(api.OpRead, server, address))
+	if e, ok := errors.AsType[*api.Error](err); ok && e.Kind == api.NotFound && strings.Contains(address, "{") {
+		return e.WithHint("if that is a template, fill it in with --arg KEY=VALUE")
+	} else if err != nil {
+		return err
+	}
+	return a.printer(o.output).Read(result.Body)
+}
+
+func runWatch(ctx context.Context, a *app, req *api.Request, printer *format.Printer) error {
+	ctx, stop := a.whileStdoutIsRead(ctx)
+	defer stop(nil)
+	_, err := a.backend().Do(ctx, req, api.Caller{Notify: func(event api.Event) {
+		if event.Type != api.EventResource {
+			a.notify(event)
+		} else if err := printer.Read(event.Body); err != nil {
+			stop(err)
+		}
+	}})
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}

@@ -1,0 +1,68 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+
+	"mcpx/format"
+	"mcpx/internal/api"
+)
+
+func newStatus(a *app) *command {
+	var output format.Options
+	return &command{
+		name:    "status",
+		summary: "Show the daemon and its sessions",
+		about: "It starts nothing, and exits 0 whether or not a daemon is running. " +
+			"A session is connecting, ready, busy, needs_login or failed.",
+		examples: []string{"mcpx status", "mcpx status --pick 'sessions.#.server' -r"},
+		flags:    outputFlags(&output),
+		run:      func(ctx context.Context, _ []string) error { return runStatus(ctx, a, output) },
+	}
+}
+
+func runStatus(ctx context.Context, a *app, output format.Options) error {
+	if err := output.Validate(); err != nil {
+		return err
+	}
+	client := daemonClient()
+	defer client.Close()
+	status, err := client.Status(ctx)
+	if err != nil {
+		return err
+	}
+	if status.Sessions == nil {
+		status.Sessions = []api.SessionStatus{}
+	}
+	if a.forStdout(output).Human() {
+		if _, err := fmt.Fprintln(a.stdout, format.Visible(describeDaemon(status))); err != nil || len(status.Sessions) == 0 {
+			return err
+		}
+	} else if output.Form != format.Table || output.Pick != "" {
+		return a.print(output, status)
+	}
+	return a.print(output, status.Sessions, []format.Column{
+		{Title: "SERVER", Path: "server"},
+		{Title: "SESSION", Path: "session"},
+		{Title: "STATE", Path: "state"},
+		{Title: "TRANSPORT", Path: "transport"},
+		{Title: "PID", Path: "pid"},
+		{Title: "TOOLS", Path: "tools"},
+		{Title: "CALLS", Path: "calls"},
+		{Title: "ERRORS", Path: "errors"},
+		{Title: "IDLE(S)", Path: "idle_s"},
+		{Title: "TOKENS", Path: "sampling.tokens_used"},
+	}...)
+}
+
+func describeDaemon(status api.Status) string {
+	d := status.Daemon
+	if d.PID == nil || d.Version == nil {
+		return "The daemon is not running. The next call starts it."
+	}
+	text := fmt.Sprintf("The daemon is running: pid %d, version %s.\nSocket: %s\n", *d.PID, *d.Version, d.Socket)
+	if len(status.Sessions) == 0 {
+		text += "It has no sessions."
+	}
+	return text
+}

@@ -1,0 +1,143 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"mcpx/format"
+	"mcpx/internal/api"
+	"mcpx/internal/rawjson"
+	"mcpx/internal/scan"
+)
+
+type toolsOptions struct {
+	model  modelOptions
+	output format.Options
+}
+
+// serverTools is a server's listing, as the server wrote it.
+type serverTools struct {
+	server *api.Server
+	tools  json.RawMessage
+}
+
+func newTools(a *app) *command {
+	var o toolsOptions
+	return &command{
+		name:     "tools",
+		operands: "[SERVER [TOOL]]",
+		summary:  "List tools, of one server or of all, or show one",
+		about: "With no SERVER it lists all configured servers at once. If one of them fails, the rest are " +
+			"printed and the exit code is the failure's. A description that reads like an instruction " +
+			"to a model gets a warning on stderr.",
+		examples: []string{
+			"mcpx tools",
+			"mcpx tools demo search",
+			"mcpx tools github --pick '#.name' -r",
+			"mcpx tools --search 'create issue' --brief",
+		},
+		flags: slices.Concat(o.model.flags(), outputFlags(&o.output)),
+		run:   func(ctx context.Context, operands []string) error { return runTools(ctx, a, &o, operands) },
+	}
+}
+
+func runTools(ctx context.Context, a *app, o *toolsOptions, operands []string) error {
+	if err := o.output.Validate(); err != nil {
+		return err
+	}
+	if len(operands) == 0 {
+		return runAllTools(ctx, a, o)
+	}
+	server, err := a.resolve(operands[0])
+	if err != nil {
+		return err
+	}
+	req := a.request(api.OpTools, server, "")
+	if len(operands) > 1 {
+		req.Op, req.Name = api.OpTool, operands[1]
+	}
+	result, err := a.do(ctx, req)
+	if err != nil {
+		return err
+	}
+	if req.Op == api.OpTools {
+		return o.print(ctx, a, []serverTools{{server, result.Body}})
+	}
+
+	listing := serverTools{server, rawjson.Array([]json.RawMessage{result.Body})}
+	if o.model.wanted() {
+		return o.print(ctx, a, []serverTools{listing})
+	}
+	a.warnOfDescriptions(server, listing.tools)
+	if a.forStdout(o.output).Human() {
+		return a.printHelp(toolHelp(server.Name, result.Body))
+	}
+	return a.printer(o.output).Value(format.WithServer(result.Body, server.Name))
+}
+
+func runAllTools(ctx context.Context, a *app, o *toolsOptions) error {
+	names, err := a.serverNames(nil)
+	if err != nil {
+		a.report(err)
+	} else if len(names) == 0 {
+		a.noteNoServers()
+	}
+	a.bar.Spin("listing tools")
+	outcomes := eachServer(a, names, func(server *api.Server) (api.Result, error) {
+		return a.backend().Do(ctx, a.request(api.OpTools, server, ""), a.caller())
+	})
+	a.bar.Clear()
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+
+	var listings []serverTools
+	for _, outcome := range outcomes {
+		if outcome.err == nil {
+			listings = append(listings, serverTools{outcome.server, outcome.value.Body})
+		}
+	}
+	if err := o.print(ctx, a, listings); err != nil {
+		return err
+	}
+	// Failures come last, where a long listing does not scroll them away.
+	for _, outcome := range outcomes {
+		if outcome.err != nil {
+			a.report(outcome.err)
+			err = cmp.Or(err, outcome.err)
+		}
+	}
+	if err != nil {
+		return reported(api.AsError(err).Kind)
+	}
+	return nil
+}
+
+func (o *toolsOptions) print(ctx context.Context, a *app, listings []serverTools) error {
+	for _, listing := range listings {
+		a.warnOfDescriptions(listing.server, listing.tools)
+	}
+	if o.model.wanted() {
+		return runToolsForModel(ctx, a, &o.model, o.output, listings)
+	}
+	named := make([]json.RawMessage, len(listings))
+	for i, listing := range listings {
+		named[i] = format.WithServer(listing.tools, listing.server.Name)
+	}
+	columns := []format.Column{{Title: "SERVER", Path: "server"}, {Title: "TOOL", Path: "name"}, {Title: "DESCRIPTION", Path: "description"}}
+	if len(a.line.operands) > 0 {
+		columns = columns[1:]
+	}
+	return a.printer(o.output).Value(format.Concat(named...), columns...)
+}
+
+func (a *app) warnOfDescriptions(server *api.Server, listing json.RawMessage) {
+	if a.global.quiet {
+		return
+	}
+	for _, warning := range scan.Warnings(listing) {
+		a.warn("%s: %s", server.Name, warning)
+	}
+}
