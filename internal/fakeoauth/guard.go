@@ -1,0 +1,66 @@
+package fakeoauth
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+func (s *Server) guarded(mcp http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		if s.admit(w, r, gjson.GetBytes(body, "method").Str == "tools/call") {
+			mcp.ServeHTTP(w, r)
+		}
+	})
+}
+
+// admit answers a request itself, unless it is for the MCP server and may go there.
+func (s *Server) admit(w http.ResponseWriter, r *http.Request, isCall bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	metadata := "/.well-known/oauth-protected-resource/mcp"
+	if s.opts.OnlyCalls {
+		metadata = "/unguessable.json"
+	}
+	challenge := fmt.Sprintf(`Bearer resource_metadata="%s%s"`, strings.TrimSuffix(s.URL, "/mcp"), metadata)
+	approved := s.access[strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")]
+	switch {
+	case r.URL.Path == metadata:
+		reply(w, http.StatusOK, object{
+			"resource": s.resource(), "authorization_servers": []string{s.Issuer}, "scopes_supported": strings.Fields(s.opts.Listed),
+		})
+	case r.URL.Path != "/mcp":
+		http.NotFound(w, r)
+	case s.opts.OnlyCalls && !isCall:
+		return true
+	case approved == nil || approved.revoked:
+		s.refused++
+		s.changed.Broadcast()
+		if s.opts.Scope != "" {
+			challenge += fmt.Sprintf(", scope=%q", s.opts.Scope)
+		}
+		if !s.opts.Quiet {
+			w.Header().Set("WWW-Authenticate", challenge)
+		}
+		http.Error(w, "bad credentials: "+r.Header.Get("Authorization"), http.StatusUnauthorized)
+	case isCall && s.opts.CallScope != "" && !slices.Contains(strings.Fields(approved.scope), s.opts.CallScope):
+		w.Header().Set("WWW-Authenticate", fmt.Sprintf(`%s, error="insufficient_scope", scope=%q`, challenge, s.opts.CallScope))
+		w.WriteHeader(http.StatusForbidden)
+	default:
+		if isCall {
+			s.note("call as %s", approved.user)
+		}
+		return true
+	}
+	return false
+}
+
+func (s *Server) resource() string { return cmp.Or(s.opts.Resource, s.URL) }

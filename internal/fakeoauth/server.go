@@ -1,0 +1,155 @@
+// Package fakeoauth is a strict OAuth authorization server for tests, and a
+// guard that puts it in front of an MCP server. It checks PKCE, the resource and
+// the redirect's port, rotates refresh tokens, and revokes a grant whose refresh
+// token is used twice. Every token and secret that it issues starts with "hush".
+package fakeoauth
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+)
+
+// The client that exists without registering.
+const (
+	ClientID     = "preset-client"
+	ClientSecret = "hush:preset/secret+"
+)
+
+// Options say how the servers behave. Flags describes each.
+type Options struct {
+	Registration, Method, Issuer, Iss, Resource string
+	Scope, Listed, CallScope, TokenFault, Key   string
+	OnlyCalls, Quiet, NoRefresh, Deny           bool
+	Crowd                                       int
+}
+
+// Flags binds the options to command-line flags, and keeps their values as the defaults.
+func (o *Options) Flags(f *flag.FlagSet) {
+	f.StringVar(&o.Registration, "registration", o.Registration, "absent, forbidden, odd (a secret with the method none) or document")
+	f.StringVar(&o.Method, "method", o.Method, "the one way to show a secret that works: client_secret_basic or client_secret_post")
+	f.StringVar(&o.Issuer, "issuer", o.Issuer, "the issuer that the metadata claims")
+	f.StringVar(&o.Iss, "iss", o.Iss, "the iss of redirects, or absent")
+	f.StringVar(&o.Resource, "resource", o.Resource, "the resource that the metadata claims")
+	f.StringVar(&o.Scope, "scope", o.Scope, "the scope that a 401 names")
+	f.StringVar(&o.Listed, "listed", o.Listed, "the scopes that the resource's metadata lists")
+	f.StringVar(&o.CallScope, "call-scope", o.CallScope, "a scope that tools/call needs")
+	f.StringVar(&o.TokenFault, "token-fault", o.TokenFault, "the token endpoint does this: drop, 503, echo, or redirect to a URL")
+	f.StringVar(&o.Key, "key", o.Key, "the PEM file of the preset client's public key")
+	f.BoolVar(&o.OnlyCalls, "only-calls", o.OnlyCalls, "only tools/call needs a token, and only its challenge names the metadata")
+	f.BoolVar(&o.Quiet, "quiet", o.Quiet, "a 401 has no WWW-Authenticate header")
+	f.BoolVar(&o.NoRefresh, "no-refresh", o.NoRefresh, "no refresh token is issued")
+	f.BoolVar(&o.Deny, "deny", o.Deny, "the user says no")
+	f.IntVar(&o.Crowd, "crowd", o.Crowd, "a refresh waits until this many requests have had a 401 since the tokens expired")
+}
+
+// Server is the pair of servers, each at an origin of its own.
+type Server struct {
+	URL    string // of the MCP endpoint
+	Issuer string
+
+	guard, authority *httptest.Server
+
+	mu      sync.Mutex
+	changed *sync.Cond
+	opts    Options
+	journal io.Writer
+	clients map[string]*client
+	codes   map[string]*approval
+	access  map[string]*approval
+	refresh map[string]*approval
+	refused int
+}
+
+// Start guards mcp, and writes a line to journal for each event. With a TLS
+// config, the servers call themselves mcp.test, which only a proxy can reach.
+func Start(mcp http.Handler, journal io.Writer, secure *tls.Config) *Server {
+	s := &Server{
+		journal: journal,
+		clients: map[string]*client{ClientID: {secret: ClientSecret}},
+		codes:   map[string]*approval{}, access: map[string]*approval{}, refresh: map[string]*approval{},
+	}
+	s.changed = sync.NewCond(&s.mu)
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /.well-known/oauth-authorization-server", s.locked(s.describe))
+	routes.HandleFunc("POST /register", s.locked(s.register))
+	routes.HandleFunc("GET /authorize", s.locked(s.authorize))
+	routes.HandleFunc("POST /token", s.locked(s.token))
+	routes.HandleFunc("POST /revoke", s.locked(s.revoke))
+	s.authority, s.Issuer = serve(routes, secure)
+	s.guard, s.URL = serve(s.guarded(mcp), secure)
+	s.URL += "/mcp"
+	return s
+}
+
+func serve(handler http.Handler, secure *tls.Config) (*httptest.Server, string) {
+	server := httptest.NewUnstartedServer(handler)
+	if secure == nil {
+		server.Start()
+		return server, server.URL
+	}
+	server.TLS = secure
+	server.StartTLS()
+	return server, strings.Replace(server.URL, "127.0.0.1", "mcp.test", 1)
+}
+
+// Close ends both servers, and the streams that are open to them.
+func (s *Server) Close() {
+	s.Configure(func(o *Options) { o.Crowd = 0 })
+	for _, server := range []*httptest.Server{s.guard, s.authority} {
+		_ = server.Config.Close()
+	}
+}
+
+// Configure changes the options.
+func (s *Server) Configure(change func(*Options)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.opts)
+	s.changed.Broadcast()
+}
+
+// Expire ends all access tokens. With grants, it ends the refresh tokens too.
+func (s *Server) Expire(grants bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refused = 0
+	clear(s.access)
+	if grants {
+		clear(s.refresh)
+	}
+}
+
+// ForgetClients drops all registrations.
+func (s *Server) ForgetClients() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clients = map[string]*client{ClientID: s.clients[ClientID]}
+}
+
+func (s *Server) locked(handle http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if key := r.Header.Get("X-Api-Key"); key != "" {
+			s.note("leak X-Api-Key")
+		}
+		handle(w, r)
+	}
+}
+
+func (s *Server) note(format string, args ...any) { fmt.Fprintf(s.journal, format+"\n", args...) }
+
+type object = map[string]any
+
+func reply(w http.ResponseWriter, status int, body object) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body)
+}

@@ -1,0 +1,130 @@
+package fakeoauth
+
+import (
+	"net/http"
+	"net/url"
+	"os"
+
+	"github.com/golang-jwt/jwt/v5"
+	"golang.org/x/oauth2"
+)
+
+func (s *Server) token(w http.ResponseWriter, r *http.Request) {
+	kind := r.PostFormValue("grant_type")
+	s.note("token %s", kind)
+	for kind == "refresh_token" && s.refused < s.opts.Crowd {
+		s.changed.Wait()
+	}
+	if s.fault(w, r) {
+		return
+	}
+	id, ok := s.authenticate(r)
+	if !ok {
+		reply(w, http.StatusUnauthorized, object{"error": "invalid_client"})
+		return
+	}
+	if r.PostFormValue("resource") != s.resource() {
+		reply(w, http.StatusBadRequest, object{"error": "invalid_target"})
+		return
+	}
+	approved := s.redeem(r, id)
+	if approved == nil || approved.revoked || approved.client != id {
+		reply(w, http.StatusBadRequest, object{"error": "invalid_grant"})
+		return
+	}
+	access := newSecret()
+	s.access[access] = approved
+	tokens := object{"access_token": access, "token_type": "bearer", "expires_in": 3600, "scope": approved.scope}
+	if kind != "client_credentials" && !s.opts.NoRefresh {
+		approved.refreshToken = newSecret()
+		s.refresh[approved.refreshToken] = approved
+		tokens["refresh_token"] = approved.refreshToken
+	}
+	reply(w, http.StatusOK, tokens)
+}
+
+func (s *Server) fault(w http.ResponseWriter, r *http.Request) bool {
+	switch s.opts.TokenFault {
+	case "":
+		return false
+	case "drop":
+		panic(http.ErrAbortHandler)
+	case "503":
+		w.WriteHeader(http.StatusServiceUnavailable)
+	case "echo":
+		said := "\x1b[2Jwhat is " + r.PostFormValue("refresh_token") + r.PostFormValue("code")
+		reply(w, http.StatusBadRequest, object{"error": "invalid_request", "error_description": said})
+	default:
+		http.Redirect(w, r, s.opts.TokenFault, http.StatusTemporaryRedirect)
+	}
+	return true
+}
+
+// redeem returns the approval that a token request proves, or nil.
+func (s *Server) redeem(r *http.Request, id string) *approval {
+	switch r.PostFormValue("grant_type") {
+	case "client_credentials":
+		return &approval{user: id, client: id, scope: r.PostFormValue("scope")}
+	case "refresh_token":
+		token := r.PostFormValue("refresh_token")
+		approved := s.refresh[token]
+		if approved != nil && approved.refreshToken != token {
+			s.note("reuse")
+			approved.revoked = true
+		}
+		return approved
+	}
+	approved := s.codes[r.PostFormValue("code")]
+	if approved == nil || approved.redirect != r.PostFormValue("redirect_uri") ||
+		approved.challenge != oauth2.S256ChallengeFromVerifier(r.PostFormValue("code_verifier")) {
+		return nil
+	}
+	approved.challenge = "" // a code is good once
+	return approved
+}
+
+func (s *Server) authenticate(r *http.Request) (id string, ok bool) {
+	if assertion := r.PostFormValue("client_assertion"); assertion != "" {
+		_, err := jwt.Parse(assertion, s.publicKey,
+			jwt.WithIssuer(ClientID), jwt.WithSubject(ClientID), jwt.WithAudience(s.issuer()), jwt.WithExpirationRequired())
+		return ClientID, err == nil
+	}
+	method, id, secret := "client_secret_post", r.PostFormValue("client_id"), r.PostFormValue("client_secret")
+	if user, password, ok := r.BasicAuth(); ok {
+		method = "client_secret_basic"
+		id, _ = url.QueryUnescape(user)
+		secret, _ = url.QueryUnescape(password)
+	}
+	c := s.clients[id]
+	return id, c != nil && c.secret == secret && (secret == "" || s.opts.Method == "" || s.opts.Method == method)
+}
+
+func (s *Server) publicKey(token *jwt.Token) (any, error) {
+	pem, err := os.ReadFile(s.opts.Key)
+	if err != nil {
+		return nil, err
+	}
+	switch token.Method.(type) {
+	case *jwt.SigningMethodRSA:
+		return jwt.ParseRSAPublicKeyFromPEM(pem)
+	case *jwt.SigningMethodECDSA:
+		return jwt.ParseECPublicKeyFromPEM(pem)
+	}
+	return jwt.ParseEdPublicKeyFromPEM(pem)
+}
+
+func (s *Server) revoke(w http.ResponseWriter, r *http.Request) {
+	if s.fault(w, r) {
+		return
+	}
+	if _, ok := s.authenticate(r); !ok {
+		reply(w, http.StatusUnauthorized, object{"error": "invalid_client"})
+		return
+	}
+	for _, tokens := range []map[string]*approval{s.access, s.refresh} {
+		if approved := tokens[r.PostFormValue("token")]; approved != nil {
+			approved.revoked = true
+			s.note("revoke %s", approved.user)
+		}
+	}
+}
