@@ -24,7 +24,7 @@ const (
 	pnpmFlags = "--registry --allow-build --reporter --loglevel -C --dir -F --filter --store-dir --cpu --os --libc"
 	uvFlags   = "-p --python --python-platform --python-preference --with-editable --with-requirements -c --constraints --constraint " +
 		"-b --build-constraints --build-constraint --overrides --override --env-file --index --default-index -i --index-url --extra-index-url " +
-		"-f --find-links --index-strategy --keyring-provider -P --upgrade-package --resolution --prerelease --fork-strategy " +
+		"-f --find-links --index-strategy --keyring-provider -P --upgrade-package --upgrade-group --resolution --prerelease --prerelease-package --fork-strategy " +
 		"--exclude-newer --exclude-newer-package --reinstall-package --refresh-package --link-mode -C --config-setting --config-settings " +
 		"--config-settings-package --no-build-isolation-package --no-build-package --no-binary-package --no-sources-package " +
 		"--cache-dir --color --allow-insecure-host --trusted-host --directory --project --config-file --torch-backend --preview-features"

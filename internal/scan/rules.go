@@ -10,7 +10,7 @@ import (
 type rule struct {
 	finding string
 	// cues are the words one of which starts every match. The pattern is tried
-	// only there, which is some twenty times quicker than letting it search.
+	// only there, so that most texts meet no regular expression at all.
 	cues    []string
 	pattern func() *regexp.Regexp
 }

@@ -1,0 +1,161 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"mcpx/format"
+	"mcpx/internal/api"
+	"mcpx/internal/lockfile"
+	"mcpx/internal/recording"
+	"mcpx/internal/shellword"
+	"mcpx/session"
+)
+
+type lockOptions struct {
+	check  bool
+	output format.Options
+}
+
+func newLock(a *app) *command {
+	var o lockOptions
+	return &command{
+		name:     "lock",
+		operands: "[SERVER...]",
+		summary:  "Pin tool definitions in mcpx.lock",
+		about: "It connects afresh, writes the tools' definitions to mcpx.lock in the project root, and lists what that changed. " +
+			"From then on, calling a tool of a locked server is exit 9 if the tool has changed or is not in the file. " +
+			"With no SERVER it locks every configured server, and --check checks every locked one.",
+		examples: []string{
+			"mcpx lock github memory",
+			"mcpx lock --check",
+		},
+		flags: append([]*option{
+			boolFlag(&o.check, "check", "only list the differences, and exit 9 if there are any"),
+		}, outputFlags(&o.output)...),
+		run: func(ctx context.Context, operands []string) error { return runLock(ctx, a, o, operands) },
+	}
+}
+
+func runLock(ctx context.Context, a *app, o lockOptions, operands []string) error {
+	if err := o.output.Validate(); err != nil {
+		return err
+	}
+	path := lockfile.Path(a.config().ProjectRoot())
+	locked, err := lockfile.Read(path)
+	if err != nil {
+		return err
+	}
+	if o.check {
+		return checkLock(ctx, a, o, path, locked, operands)
+	}
+	return writeLock(ctx, a, o, path, operands)
+}
+
+func checkLock(ctx context.Context, a *app, o lockOptions, path string, locked *lockfile.File, names []string) error {
+	if locked == nil {
+		return api.Errorf(api.Config, "there is no lock file %s", path).WithHint("make one with: mcpx lock")
+	}
+	if len(names) == 0 {
+		names = slices.Sorted(maps.Keys(locked.Servers))
+	}
+	current, failure := a.snapshots(ctx, names)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	changes, err := a.printDrift(o.output, locked.Servers, current)
+	if err == nil && changes > 0 {
+		return api.Errorf(api.Blocked, "the tools differ from %s", path).
+			WithHint("to accept the changes, run 'mcpx lock' on those servers and review the file's diff")
+	}
+	return cmp.Or(err, failure)
+}
+
+// writeLock locks the servers that answer. One that does not keeps its entry.
+func writeLock(ctx context.Context, a *app, o lockOptions, path string, operands []string) error {
+	names, err := a.serverNames(operands)
+	if err != nil {
+		return err
+	}
+	if len(names) == 0 {
+		return api.Errorf(api.Config, "no servers are configured, so there is nothing to lock").
+			WithHint("add one with 'mcpx servers add'")
+	}
+	current, failure := a.snapshots(ctx, names)
+	if ctx.Err() != nil || len(current) == 0 {
+		return cmp.Or(ctx.Err(), failure)
+	}
+	entries := map[string]lockfile.Server{}
+	for _, s := range current {
+		entries[s.name] = s.value
+	}
+	previous, err := lockfile.Update(path, entries)
+	if err != nil {
+		return err
+	}
+	for _, s := range current {
+		a.note("locked %s in %s", shellword.Quote(s.name), path)
+		a.noteOutdatedSession(ctx, s.server, s.value)
+	}
+	_, err = a.printDrift(o.output, previous, current)
+	return cmp.Or(err, failure)
+}
+
+// snapshots lists the tools of the servers that answer, over new connections:
+// a warm session may be running an older version. It reports the others, and
+// returns the first one's failure.
+func (a *app) snapshots(ctx context.Context, names []string) (answered []outcome[lockfile.Server], failure error) {
+	pool := session.NewPool(session.Options{})
+	defer pool.Close()
+	var backend api.Backend = pool
+	if a.global.replay != "" {
+		backend = recording.Replay(a.global.replay)
+	}
+	if a.global.record != "" {
+		backend = recording.Record(backend, a.global.record)
+	}
+	a.bar.Spin("listing tools")
+	outcomes := eachServer(a, names, func(server *api.Server) (lockfile.Server, error) {
+		listing, err := backend.Do(ctx, a.request(api.OpTools, server, ""), a.caller())
+		return lockfile.Snapshot(listing.Body, server.Secrets), err
+	})
+	a.bar.Clear()
+	for _, o := range outcomes {
+		if o.err == nil {
+			answered = append(answered, o)
+		} else if ctx.Err() == nil {
+			a.report(o.err)
+			failure = cmp.Or(failure, error(reported(api.AsError(o.err).Kind)))
+		}
+	}
+	return answered, failure
+}
+
+// noteOutdatedSession explains beforehand why calls to a warm session would fail against a new lock.
+func (a *app) noteOutdatedSession(ctx context.Context, server *api.Server, locked lockfile.Server) {
+	if a.global.replay != "" || a.global.noDaemon {
+		return
+	}
+	client := daemonClient()
+	defer client.Close()
+	req := a.request(api.OpTools, server, "")
+	req.WarmOnly = true
+	warm, err := client.Do(ctx, req, api.Caller{})
+	if err == nil && len(lockfile.Drift(server, locked, lockfile.Snapshot(warm.Body, server.Secrets))) > 0 {
+		a.note("the running session of %[1]s still has other tools; restart it with: mcpx stop %[1]s", shellword.Quote(server.Name))
+	}
+}
+
+func (a *app) printDrift(output format.Options, locked map[string]lockfile.Server, current []outcome[lockfile.Server]) (int, error) {
+	changes := []lockfile.Change{}
+	for _, s := range current {
+		changes = append(changes, lockfile.Drift(s.server, locked[s.name], s.value)...)
+	}
+	return len(changes), a.print(output, changes, []format.Column{
+		{Title: "SERVER", Path: "server"},
+		{Title: "TOOL", Path: "tool"},
+		{Title: "CHANGE", Path: "change"},
+	}...)
+}

@@ -1,0 +1,75 @@
+package cache
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"mcpx/internal/api"
+	"mcpx/internal/atomicfile"
+	"mcpx/internal/oauth"
+	"mcpx/internal/prune"
+	"mcpx/internal/rawjson"
+)
+
+const (
+	maxAge   = 30 * 24 * time.Hour
+	maxBytes = 512 << 20
+)
+
+// shelf is the part of the cache that belongs to one server and its credentials.
+// Each answer is a file: a line with its header, then the server's bytes.
+type shelf struct {
+	dir   string // its name holds the format's version
+	owner string
+	ttl   time.Duration
+}
+
+type header struct {
+	Time time.Time       `json:"time"`
+	Size int             `json:"size"` // tells a file that a crash cut short
+	Tool json.RawMessage `json:"tool,omitempty"`
+}
+
+func shelfFor(server *api.Server, ttl time.Duration) shelf {
+	// Key names the files of a login and a client certificate, but another person's can take their place.
+	owner := server.Key() + " " + oauth.LoginID(server)
+	if remote := server.Remote; remote != nil && remote.TLS.CertFile != "" {
+		certificate, _ := os.ReadFile(remote.TLS.CertFile)
+		owner += string(certificate)
+	}
+	return shelf{filepath.Join(server.CacheDir, "results", "v1"), owner, ttl}
+}
+
+func (s shelf) path(op api.Op, name string, arguments json.RawMessage) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", s.owner, op, name, arguments))
+	return filepath.Join(s.dir, hex.EncodeToString(sum[:]))
+}
+
+func (s shelf) get(op api.Op, name string, arguments json.RawMessage) (api.Result, bool) {
+	data, _ := os.ReadFile(s.path(op, name, arguments))
+	line, body, _ := bytes.Cut(data, []byte("\n"))
+	var h header
+	if json.Unmarshal(line, &h) != nil || h.Size != len(body) {
+		return api.Result{}, false
+	}
+	if age := time.Since(h.Time); age < 0 || age > s.ttl || rawjson.Check(body) != nil {
+		return api.Result{}, false
+	}
+	return api.Result{Body: body, Tool: h.Tool}, true
+}
+
+func (s shelf) put(op api.Op, name string, arguments json.RawMessage, result api.Result) {
+	line, err := rawjson.Marshal(header{time.Now(), len(result.Body), result.Tool})
+	if err != nil {
+		return
+	}
+	_ = atomicfile.WriteCache(s.path(op, name, arguments), slices.Concat(line, []byte("\n"), result.Body))
+	prune.Dir(s.dir, maxAge, maxBytes)
+}

@@ -1,0 +1,163 @@
+// Package recording saves a script's exchanges with its servers, and plays them
+// back, so that the script can be tested with no server, credentials or network.
+//
+// A recording has a directory for each server, and in it a file for each answer:
+//
+//	memory-1f0c…/server.json
+//	memory-1f0c…/call_search_nodes-9a41….1.json
+//	memory-1f0c…/call_search_nodes-9a41….2.json    the same call, made again
+//	memory-1f0c…/redacted/call_log_in-77b2….1.json a request that held a secret
+package recording
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"mcpx/internal/api"
+	"mcpx/internal/args"
+	"mcpx/internal/atomicfile"
+	"mcpx/internal/canon"
+	"mcpx/internal/paths"
+	"mcpx/internal/rawjson"
+	"mcpx/internal/redact"
+)
+
+const (
+	version     = 1
+	serverFile  = "server.json"
+	redactedDir = "redacted"
+)
+
+// exchange is the content of a file. A serverFile has only Version and Server.
+type exchange struct {
+	Version int `json:"version"`
+	question
+	Result json.RawMessage `json:"result,omitempty"`
+	Error  *api.Error      `json:"error,omitempty"`
+	// Tool is the definition that a call was made under.
+	Tool json.RawMessage `json:"tool,omitempty"`
+	// Digest is the definition's own, if a secret was taken out of it. A lock file knows it by that.
+	Digest string `json:"digest,omitempty"`
+}
+
+// question is what makes two requests the same.
+type question struct {
+	Server    string          `json:"server"`
+	Session   string          `json:"session,omitempty"`
+	Op        api.Op          `json:"op,omitempty"`
+	Name      string          `json:"name,omitempty"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+}
+
+// questionOf identifies req. Only a call needs to be given its typed arguments.
+func questionOf(req *api.Request, arguments json.RawMessage) (q question, err error) {
+	switch req.Op {
+	case api.OpPrompt:
+		arguments, err = args.Parse(nil).Build(req.Arguments)
+	case api.OpComplete:
+		arguments, err = rawjson.Marshal(req.Completion)
+	}
+	return question{req.Server.Name, req.Server.Session, req.Op, req.Name, canon.Normalize(arguments)}, err
+}
+
+// aboutTool is the question whose answer is the definition of the tool that req calls.
+func aboutTool(req *api.Request) question {
+	return question{Server: req.Server.Name, Session: req.Server.Session, Op: api.OpTool, Name: req.Name}
+}
+
+// sequenced reports whether q's answers are kept in order. The others are asked
+// by mcpx and not by the script, so their count can differ, and the last one stands.
+func (q question) sequenced() bool { return q.Op != api.OpTool && q.Op != api.OpInfo }
+
+// stem is the path of q's answers within a recording, less their numbers.
+func (q question) stem() string {
+	dir, arguments := paths.FileName(q.Server), string(canon.Normalize(q.Arguments))
+	if strings.Contains(q.Name, redact.Mark) || strings.Contains(arguments, redact.Mark) {
+		dir = filepath.Join(dir, redactedDir)
+	}
+	return filepath.Join(dir, paths.FileName(strings.TrimSpace(string(q.Op)+" "+q.Name), q.Session, arguments))
+}
+
+func answerFile(dir, stem string, n int) string {
+	return filepath.Join(dir, stem+"."+strconv.Itoa(n)+".json")
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// read returns nil if there is no such file.
+func read(path string) (*exchange, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	var x exchange
+	if err == nil {
+		err = json.Unmarshal(data, &x)
+	}
+	switch {
+	case x.Version > version:
+		return nil, api.Errorf(api.Config, "the recording %s has format version %d, and this mcpx knows only %d", path, x.Version, version).
+			WithHint("upgrade mcpx")
+	case err != nil:
+		return nil, damaged(path, err)
+	case x.Version != version || x.Op != "" && x.Result == nil && x.Error == nil:
+		return nil, damaged(path, errors.New(`it lacks "version" or "result"`))
+	}
+	return &x, nil
+}
+
+func damaged(path string, cause error) error {
+	return api.Errorf(api.Config, "cannot read the recording %s: %v", path, cause).
+		WithHint("restore it from version control, or delete it and record again")
+}
+
+func write(path string, x *exchange) error {
+	x.Version = version
+	data, err := canon.Indent(x)
+	if err != nil {
+		return err
+	}
+	return atomicfile.WriteCache(path, data)
+}
+
+// Servers lists the servers of the recording in dir.
+func Servers(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, noRecording(dir)
+	}
+	var names []string
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			continue
+		}
+		x, err := read(filepath.Join(dir, entry.Name(), serverFile))
+		if err != nil {
+			return nil, err
+		}
+		if x != nil {
+			names = append(names, x.Server)
+		}
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+// definition is the tool's definition that x holds, if it holds one.
+func (x *exchange) definition() json.RawMessage {
+	if x.Op == api.OpTool {
+		return x.Result
+	}
+	return x.Tool
+}
