@@ -36,7 +36,8 @@ type Server struct {
 	OSVURL         string        `json:"osv_url,omitempty"` // empty turns the malware check off
 	Secrets        []string      `json:"secrets,omitempty"` // values that no message may show
 	LogFile        string        `json:"log_file,omitempty"`
-	CacheDir       string        `json:"cache_dir,omitempty"` // mcpx's own, shared by all servers
+	CacheDir       string        `json:"cache_dir,omitempty"`  // mcpx's own, shared by all servers
+	CallerDir      string        `json:"caller_dir,omitempty"` // where the command was run
 
 	// Whether models and serve are kept from the server's resources and prompts.
 	HideResources bool `json:"-"`
