@@ -1,0 +1,98 @@
+package session
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"mcpx/internal/api"
+	"mcpx/internal/rawjson"
+	"mcpx/internal/shellword"
+)
+
+// advise sends the notes that explain why a warm local server may not do what its caller expects.
+func (op *operation) advise(l *link) {
+	server, dir := op.req.Server, op.session.dir
+	if server.Process == nil || op.req.WarmOnly {
+		return
+	}
+	if l.files.changed(fingerprintOf(server.Process, dir)) {
+		stop := "mcpx stop " + shellword.Quote(server.Name)
+		if server.Session != "" {
+			stop += " --session " + shellword.Quote(server.Session)
+		}
+		op.notef("the program of %s has changed on disk since it started; `%s` makes the next call use the new one", server.Name, stop)
+	}
+	if path, ok := relativePathIn(op.req.Arguments); ok && server.CallerDir != "" && !sameDir(server.CallerDir, dir) {
+		op.notef("%s runs in %s, so %s is not relative to this directory; an absolute path is safer", server.Name, dir, path)
+	}
+}
+
+func sameDir(a, b string) bool {
+	x, errX := os.Stat(a)
+	y, errY := os.Stat(b)
+	return errX == nil && errY == nil && os.SameFile(x, y)
+}
+
+func relativePathIn(arguments api.Arguments) (string, bool) {
+	isRelative := func(text string) bool {
+		return text == "." || len(text) < 256 && !strings.Contains(text, "\n") && (strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../"))
+	}
+	for _, field := range arguments.Fields {
+		if field.Form == api.FieldText && isRelative(field.Value) {
+			return field.Value, true
+		}
+	}
+	for _, value := range rawjson.Members(arguments.Base) {
+		if len(value) < 256 && isRelative(rawjson.Text(value)) {
+			return rawjson.Text(value), true
+		}
+	}
+	return "", false
+}
+
+// fingerprint tells one version of a server's executable and script from another.
+type fingerprint [2]struct{ size, modified int64 }
+
+func fingerprintOf(p *api.Process, dir string) (f fingerprint) {
+	if p == nil {
+		return f
+	}
+	for i, path := range []string{p.Path, scriptOf(p.Args, dir)} {
+		if info, err := os.Stat(path); err == nil {
+			f[i].size, f[i].modified = info.Size(), info.ModTime().UnixNano()
+		}
+	}
+	return f
+}
+
+// scriptOf goes by extension, since other files among the arguments may be data that the server itself changes.
+func scriptOf(args []string, dir string) string {
+	extensions := []string{".js", ".mjs", ".cjs", ".ts", ".py", ".rb", ".sh", ".pl", ".php", ".jar", ".dll"}
+	for _, arg := range args {
+		switch {
+		case !slices.Contains(extensions, filepath.Ext(arg)):
+		case filepath.IsAbs(arg):
+			return arg
+		default:
+			return filepath.Join(dir, arg)
+		}
+	}
+	return ""
+}
+
+// fileWatch reports each change of a fingerprint once.
+type fileWatch struct {
+	mu   sync.Mutex
+	seen fingerprint
+}
+
+func (w *fileWatch) changed(now fingerprint) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	changed := now != w.seen
+	w.seen = now
+	return changed
+}

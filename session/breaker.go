@@ -1,0 +1,64 @@
+package session
+
+import (
+	"time"
+
+	"mcpx/internal/api"
+	"mcpx/internal/shellword"
+)
+
+const (
+	breakerThreshold = 3
+	breakerPause     = time.Minute
+)
+
+// breaker spares a server that keeps failing, and the callers who would each wait for it.
+type breaker struct {
+	failures  int
+	openUntil time.Time
+	last      *api.Error
+	setup     setup
+}
+
+// setup is what a user may mend without making a new session.
+type setup struct {
+	files          fingerprint
+	connectTimeout time.Duration
+}
+
+func setupOf(server *api.Server, dir string) setup {
+	return setup{fingerprintOf(server.Process, dir), server.ConnectTimeout}
+}
+
+// refusal is the error for a connect that may not be tried now, or nil.
+func (b *breaker) refusal(server *api.Server, now setup) *api.Error {
+	if now != b.setup {
+		*b = breaker{setup: now}
+	}
+	left := time.Until(b.openUntil)
+	if left <= 0 {
+		return nil
+	}
+	name := shellword.Quote(server.Name)
+	err := api.Errorf(api.Unavailable, "%s failed to connect %d times in a row, so its breaker is open for another %v, until %s; the last failure: %s",
+		server.Name, b.failures, max(left.Round(time.Second), time.Second), b.openUntil.Format(time.TimeOnly), b.last.Message).
+		WithHint("find the cause with `mcpx probe %s`; a good probe, an edit or `mcpx stop %s` closes the breaker at once", name, name)
+	err.Paused = true
+	return err
+}
+
+// halfOpen reports whether the next connect is the one trial after a pause.
+func (b *breaker) halfOpen() bool { return b.failures >= breakerThreshold }
+
+func (b *breaker) record(err *api.Error) {
+	switch {
+	case err == nil:
+		*b = breaker{setup: b.setup}
+	case err.Kind == api.Unavailable:
+		b.failures++
+		b.last = err
+		if b.halfOpen() {
+			b.openUntil = time.Now().Add(breakerPause)
+		}
+	}
+}

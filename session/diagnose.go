@@ -1,0 +1,127 @@
+package session
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"syscall"
+
+	"mcpx/internal/api"
+	"mcpx/internal/shellword"
+)
+
+// diagnose turns a failure to reach a server into its stage, its cause and the fix.
+func (s *session) diagnose(server *api.Server, err error) *api.Error {
+	if known, ok := errors.AsType[*api.Error](err); ok {
+		return new(*known)
+	}
+	e := api.Errorf(api.Unavailable, "cannot connect to %s: %s", server.Name, describe(err))
+	lost, _ := errors.AsType[*lostError](err)
+	status, _ := errors.AsType[*statusError](err)
+	_, timedOut := errors.AsType[timeoutError](err)
+	if server.Process != nil {
+		e.Stderr = s.log.Tail()
+	}
+	switch {
+	case status != nil:
+		explainStatus(e, server, status)
+	case lost != nil && lost.exited:
+		e.At(api.StageStart).WithHint("check its command, args and env; `mcpx logs %s` has all that it printed", shellword.Quote(server.Name))
+	case lost != nil:
+		e.At(api.StageHandshake).WithHint("run the command again")
+	case timedOut && server.Process != nil:
+		e.Message += " without an answer to the handshake"
+		e.At(api.StageHandshake).WithHint("check that the command starts an MCP server on stdio and waits for no other input; " +
+			"if it is only slow, raise connect_timeout or --timeout")
+	case timedOut:
+		e.Message += " without an answer from " + server.Remote.URL
+		e.At(api.StageHandshake).WithHint("check the url and any proxy; if the server is only slow, raise connect_timeout or --timeout")
+	case isTLSFailure(err):
+		explainTLS(e, err)
+	case isNetworkFailure(err):
+		e.At(api.StageNetwork).WithHint("check that the server is running, its url, and the proxy variables")
+	default:
+		e.At(api.StageHandshake).WithHint("check that it is an MCP server; -v shows the messages, and its `protocol` key pins a revision")
+	}
+	return e
+}
+
+// describe is an error's text without the layers that only repeat the URL.
+func describe(err error) string {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return "the connection was closed"
+	}
+	return err.Error()
+}
+
+func explainStatus(e *api.Error, server *api.Server, status *statusError) {
+	switch {
+	case status.unauthorized():
+		e.Kind, e.Message = api.Auth, server.Name+" refused access: "+status.Error()
+		e.At(api.StageAuthorization).WithHint("give it valid credentials under `headers` in its entry, or with --header 'Authorization: …'")
+	case status.location != "":
+		e.At(api.StageNetwork).WithHint("use that address as its url")
+	case isTransient(status):
+		e.At(api.StageNetwork).WithHint("the server is failing or busy; try again later")
+	default:
+		e.At(api.StageHandshake).WithHint("check that %s is the MCP endpoint: its path is often /mcp, or /sse on older servers", server.Remote.URL)
+	}
+}
+
+func explainTLS(e *api.Error, err error) {
+	e.At(api.StageTLS)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	switch {
+	case untrusted:
+		e.WithHint("check the url's host name; for a private CA, set ssl_verify to the path of its bundle")
+	case notTLS:
+		e.WithHint("the server does not speak TLS on that port; try http://")
+	default:
+		e.WithHint("the server may want a client certificate; see client_cert and client_key")
+	}
+}
+
+func isTLSFailure(err error) bool {
+	// crypto/tls does not export the types of its alerts and handshake errors.
+	return strings.Contains(describe(err), "tls: ")
+}
+
+func isNetworkFailure(err error) bool {
+	_, ok := errors.AsType[*net.OpError](err)
+	return (ok || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) && !isTLSFailure(err)
+}
+
+// isTransient reports whether a failure to connect tends to pass.
+func isTransient(err error) bool {
+	if status, ok := errors.AsType[*statusError](err); ok {
+		return status.code == http.StatusTooManyRequests || status.code >= http.StatusInternalServerError
+	}
+	return isNetworkFailure(err)
+}
+
+func startFailure(server *api.Server, dir string, err error) *api.Error {
+	if _, statErr := os.Stat(dir); statErr != nil {
+		return api.Errorf(api.Config, "cannot start %s: its directory %s does not exist", server.Name, dir).
+			At(api.StageConfig).WithHint("create it, or change `cwd`; a named session keeps its directory until `mcpx stop`")
+	}
+	e := api.Errorf(api.Unavailable, "cannot start %s: %v", server.Name, err).At(api.StageExecutable)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return e.WithHint("the file, or the interpreter that its #! line names, is missing; install it")
+	case errors.Is(err, fs.ErrPermission):
+		return e.WithHint("make it executable: chmod +x %s", shellword.Quote(server.Process.Path))
+	case errors.Is(err, syscall.ENOEXEC):
+		return e.WithHint("give the script a #! line, or make its interpreter the command")
+	}
+	return e.At(api.StageStart).WithHint("check its command and args, and the system's limits")
+}

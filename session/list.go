@@ -1,0 +1,102 @@
+package session
+
+import (
+	"encoding/json"
+	"errors"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"mcpx/internal/api"
+	"mcpx/internal/catalog"
+	"mcpx/internal/rawjson"
+)
+
+// listing says how one kind of thing is listed.
+type listing struct {
+	method, field, capability, identity string
+}
+
+func listingOf(op api.Op) listing {
+	switch op {
+	case api.OpTools:
+		return listing{"tools/list", "tools", "tools", "name"}
+	case api.OpPrompts:
+		return listing{"prompts/list", "prompts", "prompts", "name"}
+	case api.OpTemplates:
+		return listing{"resources/templates/list", "resourceTemplates", "resources", "uriTemplate"}
+	}
+	return listing{"resources/list", "resources", "resources", "uri"}
+}
+
+// list fetches a listing, if the server has such things.
+func (op *operation) list(l *link, kind api.Op) ([]json.RawMessage, error) {
+	if !l.can(listingOf(kind).capability) {
+		return nil, nil
+	}
+	return op.fetch(l, kind)
+}
+
+// fetch gets all pages of a listing. The SDK's iterators would follow a repeated cursor for ever.
+func (op *operation) fetch(l *link, kind api.Op) ([]json.RawMessage, error) {
+	var (
+		how    = listingOf(kind)
+		items  []json.RawMessage
+		cursor json.RawMessage
+		seen   = map[string]bool{}
+	)
+	for {
+		page, err := op.request(l, &exchange{method: how.method}, &params{Cursor: cursor})
+		if e, ok := errors.AsType[*api.Error](err); ok {
+			if cursor == nil && hasCode(e, jsonrpc.CodeMethodNotFound) {
+				return nil, nil
+			}
+			if e.Stage == "" {
+				e.Stage = api.StageListing
+			}
+			return nil, e
+		}
+		for item := range rawjson.Elements(rawjson.Get(page, how.field)) {
+			if rawjson.First(item) == '{' {
+				items = append(items, item)
+			}
+		}
+		// Pages count too: a server may give new cursors and no items.
+		if len(items) > api.MaxListItems || len(seen) > api.MaxListItems {
+			return nil, api.Errorf(api.Tool, "%s lists more %s than the limit of 100,000", op.req.Server.Name, how.field).
+				At(api.StageListing).WithHint("have the server offer fewer")
+		}
+		cursor = rawjson.Get(page, "nextCursor")
+		if text := string(cursor); text == "" || text == "null" || text == `""` {
+			break
+		}
+		if seen[string(cursor)] {
+			op.notef("warning: %s repeated a cursor while listing its %s, so the listing ends there", op.req.Server.Name, how.field)
+			items = withoutRepeats(items, how.identity)
+			break
+		}
+		seen[string(cursor)] = true
+	}
+	catalog.Save(op.req.Server, kind, rawjson.Array(items))
+	return items, nil
+}
+
+func withoutRepeats(items []json.RawMessage, identity string) []json.RawMessage {
+	var distinct []json.RawMessage
+	seen := map[string]bool{}
+	for _, item := range items {
+		if id := string(rawjson.Get(item, identity)); !seen[id] {
+			seen[id] = true
+			distinct = append(distinct, item)
+		}
+	}
+	return distinct
+}
+
+// identities are the names or URIs of a listing's items.
+func identities(items []json.RawMessage, kind api.Op) []string {
+	names := make([]string, len(items))
+	for i, item := range items {
+		names[i] = rawjson.Text(rawjson.Get(item, listingOf(kind).identity))
+	}
+	return names
+}

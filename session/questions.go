@@ -1,0 +1,178 @@
+package session
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"mcpx/internal/api"
+	"mcpx/internal/elicit"
+	"mcpx/internal/rawjson"
+)
+
+// abandonedFor is how long a server is suspected of working on a request that
+// was given up. One that obeys a cancellation never says that it has stopped.
+const abandonedFor = time.Minute
+
+// attend makes op a receiver of the server's progress and questions, until the function returned is called.
+func (l *link) attend(op *operation) (leave func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.active[op.id] = op
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.active, op.id)
+	}
+}
+
+// abandon notes a request that was given up. l.mu is held.
+func (l *link) abandon(id int64) {
+	l.forgetOldAbandoned()
+	l.abandoned[id] = time.Now()
+}
+
+func (l *link) forgetOldAbandoned() {
+	maps.DeleteFunc(l.abandoned, func(_ int64, since time.Time) bool { return time.Since(since) > abandonedFor })
+}
+
+// concerned returns the operations that a message from the server may be about.
+func (l *link) concerned(via *exchange) []*operation {
+	if via != nil && via.op != nil {
+		return []*operation{via.op}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Collect(maps.Values(l.active))
+}
+
+// askerOf finds whose request caused one of the server's, or nil. Unless it
+// came in that request's own HTTP response, an older server does not say: then
+// it goes to the one client with requests in flight, and to nobody if there is any doubt.
+func (l *link) askerOf(via *exchange) *operation {
+	if via != nil && via.op != nil {
+		return via.op
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.forgetOldAbandoned(); len(l.abandoned) > 0 {
+		return nil
+	}
+	var asker *operation
+	for _, op := range l.active {
+		if asker != nil && op.client != asker.client {
+			return nil
+		}
+		if asker == nil || op.id < asker.id {
+			asker = op
+		}
+	}
+	return asker
+}
+
+// serverRequest answers a request that an older server sent.
+func (l *link) serverRequest(m message, asker *operation) {
+	id, err := jsonrpc.MakeID(rawjson.View(m.id).Value())
+	if err != nil {
+		return
+	}
+	response := &jsonrpc.Response{ID: id}
+	response.Result, err = l.answer(asker, rawjson.Text(m.method), m.params)
+	if err != nil {
+		failure := &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
+		if e, ok := errors.AsType[*api.Error](err); ok && e.Code != nil {
+			failure.Code = *e.Code
+		}
+		response.Error = failure
+	}
+	if asker != nil && asker.req.Trace {
+		line, _ := jsonrpc.EncodeMessage(response)
+		asker.trace(">", line)
+	}
+	l.mu.Lock()
+	conn := l.conn
+	l.mu.Unlock()
+	if conn != nil {
+		ctx, cancel := context.WithTimeout(l.ctx, time.Minute)
+		defer cancel()
+		_ = conn.Write(ctx, response)
+	}
+}
+
+// answer gives the result of a request from the server, in either protocol era. asker may be nil.
+func (l *link) answer(asker *operation, method string, params json.RawMessage) (json.RawMessage, error) {
+	server := l.session.server.Load()
+	switch {
+	case method == "ping":
+		return json.RawMessage("{}"), nil
+	case method == "elicitation/create":
+		return l.elicit(asker, params), nil
+	case method == "roots/list" && len(server.Roots) > 0:
+		return listRoots(server.Roots)
+	case method == "sampling/createMessage" && server.Sampling != nil:
+		ctx := l.ctx
+		if asker != nil {
+			ctx = asker.ctx
+		}
+		return l.session.sampler.CreateMessage(ctx, server, params)
+	}
+	err := api.Errorf(api.Config, "mcpx is not configured to answer %s", method)
+	err.Code = new(int64(jsonrpc.CodeMethodNotFound))
+	return nil, err
+}
+
+func listRoots(dirs []string) (json.RawMessage, error) {
+	var result struct {
+		Roots []mcp.Root `json:"roots"`
+	}
+	for _, dir := range dirs {
+		uri := url.URL{Scheme: "file", Path: dir}
+		result.Roots = append(result.Roots, mcp.Root{URI: uri.String(), Name: filepath.Base(dir)})
+	}
+	return rawjson.Marshal(result)
+}
+
+// elicit puts a question to asker's caller, and declines it if that gives no answer.
+func (l *link) elicit(asker *operation, question json.RawMessage) json.RawMessage {
+	declined := json.RawMessage(`{"action":"decline"}`)
+	if asker == nil {
+		const reason = "declined a question from %s: it did not say which call it was for, and another may have caused it"
+		l.session.log.Eventf(reason, l.session.name())
+		for _, op := range l.concerned(nil) {
+			op.notef(reason, l.session.name())
+			// It may have been theirs, and then their result rests on a refusal that they did not give.
+			op.unanswered.CompareAndSwap(nil, api.Errorf(api.InputRequired, reason, l.session.name()).
+				WithHint("if this call needs an answer, make it alone, or with a --session of its own"))
+		}
+		return declined
+	}
+
+	asker.mu.Lock()
+	ask := asker.caller.Ask
+	asker.mu.Unlock()
+	if ask == nil {
+		asker.unanswered.CompareAndSwap(nil, elicit.Unanswered(question))
+		return declined
+	}
+	asker.asking.Add(1)
+	asker.clock.pause()
+	answer, err := ask(asker.ctx, question)
+	if asker.ctx.Err() != nil {
+		return json.RawMessage(`{"action":"cancel"}`)
+	}
+	asker.asking.Add(-1)
+	asker.clock.restart()
+	if err != nil {
+		asker.unanswered.CompareAndSwap(nil, api.AsError(err))
+		return declined
+	}
+	return answer
+}
