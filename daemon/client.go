@@ -1,0 +1,189 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"mcpx/internal/api"
+	"mcpx/internal/rawjson"
+	"mcpx/session"
+)
+
+// maxAttempts bounds how often one request meets a daemon that is just leaving.
+const maxAttempts = 6
+
+// Client is a Backend that hands requests to the daemon, starting it if need
+// be. Where no daemon can run, it says so once and holds the connections itself.
+type Client struct {
+	socket   string
+	spawning sync.Mutex
+
+	mu     sync.Mutex
+	direct *session.Pool
+}
+
+// NewClient returns a client for the daemon on socket. It must be closed.
+func NewClient(socket string) *Client { return &Client{socket: socket} }
+
+// Close ends any servers that the client had to start itself.
+func (c *Client) Close() {
+	if pool := c.directPool(); pool != nil {
+		pool.Close()
+	}
+}
+
+// Do runs one request.
+func (c *Client) Do(ctx context.Context, req *api.Request, caller api.Caller) (api.Result, error) {
+	for attempt := 1; ; attempt++ {
+		conv, direct, err := c.begin(ctx, frameDo, req, caller)
+		switch {
+		case err != nil:
+			return api.Result{}, err
+		case direct != nil:
+			return direct.Do(ctx, req, caller)
+		}
+		last, err := conv.follow(nil)
+		switch {
+		case ctx.Err() != nil && (err != nil || last.Error != nil):
+			return api.Result{}, ctx.Err()
+		case err == nil:
+			return last.result(), last.failure()
+		case req.Op == api.OpCall && !req.DryRun || attempt == maxAttempts:
+			return api.Result{}, errLost(req)
+		}
+	}
+}
+
+// Each runs a batch as one stream, so that a line costs no round trip.
+func (c *Client) Each(ctx context.Context, req *api.Request, caller api.Caller, lines <-chan api.Line, reply func(api.Reply) error) error {
+	conv, direct, err := c.begin(ctx, frameEach, req, caller)
+	switch {
+	case err != nil:
+		return err
+	case direct != nil:
+		return direct.Each(ctx, req, caller, lines, reply)
+	}
+	feed := newFeeder(req.Batch)
+	go feed.run(conv, lines)
+	var replyErr error
+	last, err := conv.follow(func(f *frame) error {
+		feed.replied()
+		replyErr = reply(api.Reply{Line: f.ID, Result: f.result(), Err: f.Error})
+		return replyErr
+	})
+	switch {
+	case replyErr != nil:
+		return replyErr
+	case err != nil:
+		return errLost(req)
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	return last.failure()
+}
+
+func errLost(req *api.Request) error {
+	err := api.Errorf(api.UnknownOutcome, "the daemon was lost after it had accepted the request").
+		WithHint("a call may have run, so check its effect before you repeat it; the next command starts a new daemon")
+	err.Server = req.Server.Name
+	return err
+}
+
+// begin gets a daemon to accept req, or else returns the pool that is to serve it.
+func (c *Client) begin(ctx context.Context, kind frameType, req *api.Request, caller api.Caller) (*conversation, *session.Pool, error) {
+	if pool := c.directPool(); pool != nil {
+		return nil, pool, nil
+	}
+	payload, err := rawjson.Marshal(req)
+	if err != nil {
+		return nil, nil, api.Errorf(api.Usage, "cannot encode the request: %v", err)
+	}
+	first := &frame{Type: kind, Wire: wireVersion, Payload: payload}
+	for attempt := 1; ; attempt++ {
+		var conv *conversation
+		conn, err := c.connect(ctx, req.WarmOnly)
+		if err == nil {
+			conv, err = open(ctx, conn, first, caller, patienceFor(req))
+		}
+		_, unreachable := errors.AsType[*unreachableError](err)
+		switch {
+		case err == nil:
+			return conv, nil, nil
+		case ctx.Err() != nil:
+			return nil, nil, ctx.Err()
+		case errors.Is(err, errSilent):
+			return nil, nil, api.Errorf(api.UnknownOutcome, "the daemon on %s does not respond", c.socket).
+				WithHint("it may be suspended, and may yet make the call; end its process, or use --no-daemon")
+		case req.WarmOnly:
+			return nil, nil, api.Errorf(api.Unavailable, "no daemon is running")
+		case unreachable || attempt == maxAttempts:
+			return nil, c.goDirect(err, caller), nil
+		}
+	}
+}
+
+// patienceFor is how long a daemon may take to accept req: its limit, if it has one, holds even if the daemon is frozen.
+func patienceFor(req *api.Request) time.Duration {
+	const leftovers = 5 * time.Second // a new daemon ends its predecessor's servers first
+	if req.Limit != nil && *req.Limit > 0 {
+		return *req.Limit + leftovers
+	}
+	return time.Minute
+}
+
+// unreachableError is a reason why no daemon will serve this process, however often it tries.
+type unreachableError struct{ error }
+
+// connect dials, and starts a daemon only if none is there.
+func (c *Client) connect(ctx context.Context, warmOnly bool) (*net.UnixConn, error) {
+	conn, err := dial(c.socket)
+	if err == nil || warmOnly {
+		return conn, err
+	}
+	c.spawning.Lock()
+	defer c.spawning.Unlock()
+	conn, err = dial(c.socket)
+	_, foreign := errors.AsType[*foreignPeerError](err)
+	switch {
+	case err == nil:
+		return conn, nil
+	case foreign || errors.Is(err, fs.ErrPermission):
+		return nil, &unreachableError{err}
+	case errors.Is(err, syscall.EAGAIN): // its queue is full
+		time.Sleep(100 * time.Millisecond)
+		return nil, err
+	}
+	switch err := spawn(ctx, c.socket); {
+	case errors.Is(err, errDiedAtStart):
+		return nil, err
+	case err != nil:
+		return nil, &unreachableError{err}
+	}
+	return dial(c.socket)
+}
+
+func (c *Client) directPool() *session.Pool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.direct
+}
+
+func (c *Client) goDirect(reason error, caller api.Caller) *session.Pool {
+	c.mu.Lock()
+	pool, first := c.direct, c.direct == nil
+	if first {
+		pool = session.NewPool(session.Options{RecordDir: RecordDir(c.socket)})
+		c.direct = pool
+	}
+	c.mu.Unlock()
+	if first {
+		caller.Note(fmt.Sprintf("no daemon can serve %s, so mcpx connects directly and no state outlives this command: %v", c.socket, reason))
+	}
+	return pool
+}

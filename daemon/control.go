@@ -1,0 +1,100 @@
+package daemon
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"syscall"
+	"time"
+
+	"mcpx/internal/api"
+	"mcpx/internal/child"
+)
+
+// controlPatience covers the whole shutdown ladder of a server.
+const controlPatience = 15 * time.Second
+
+// Status describes this version's daemon, and the sessions of every version's. It starts nothing.
+func (c *Client) Status(ctx context.Context) (api.Status, error) {
+	all := api.Status{Daemon: api.DaemonStatus{Socket: c.socket}, Sessions: []api.SessionStatus{}}
+	_, err := c.tellAll(ctx, &frame{Type: frameStatus}, func(answer []byte) error {
+		var one api.Status
+		if err := json.Unmarshal(answer, &one); err != nil {
+			return err
+		}
+		if !all.Daemon.Running {
+			all.Daemon = one.Daemon
+		}
+		all.Sessions = append(all.Sessions, one.Sessions...)
+		return nil
+	})
+	return all, err
+}
+
+// Stop ends a server's sessions of that session name, and returns how many there were.
+func (c *Client) Stop(ctx context.Context, server, session string) (stopped int, err error) {
+	_, err = c.tellAll(ctx, &frame{Type: frameStop, Server: server, Session: session}, func(answer []byte) error {
+		var n int
+		err := json.Unmarshal(answer, &n)
+		stopped += n
+		return err
+	})
+	return stopped, err
+}
+
+// Forgive closes a server's breakers. If that fails they close by themselves.
+func (c *Client) Forgive(ctx context.Context, server string) {
+	_, _ = c.tellAll(ctx, &frame{Type: frameForgive, Server: server}, nil)
+}
+
+// Shutdown stops the daemons, and returns when their servers are gone, those of a killed one too.
+func (c *Client) Shutdown(ctx context.Context) (wasRunning bool, err error) {
+	reached, err := c.tellAll(ctx, &frame{Type: frameShutdown}, nil)
+	if _, missing := os.Stat(c.socket + recordSuffix); missing == nil {
+		child.Reap(RecordDir(c.socket))
+	}
+	return reached > 0, err
+}
+
+// tellAll sends f to the daemon of each wire version, and returns how many are running.
+func (c *Client) tellAll(ctx context.Context, f *frame, use func(answer []byte) error) (reached int, err error) {
+	for _, socket := range siblings(c.socket) {
+		answer, running, err := tell(ctx, socket, f)
+		if err == nil && answer != nil && use != nil {
+			err = use(answer.Payload)
+		}
+		switch {
+		case ctx.Err() != nil:
+			return reached, ctx.Err()
+		case err != nil:
+			return reached, api.Errorf(api.Unavailable, "the daemon on %s does not respond: %v", socket, err).
+				WithHint("it may be suspended; end its process, and the next command starts a new one")
+		case running:
+			reached++
+		}
+	}
+	return reached, nil
+}
+
+// tell returns no answer if no daemon is there, or if it hung up because it is exiting.
+func tell(ctx context.Context, socket string, f *frame) (answer *frame, running bool, err error) {
+	conn, err := dial(socket)
+	if err != nil {
+		return nil, false, nil
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	_ = conn.SetDeadline(time.Now().Add(controlPatience))
+	_ = newFrameWriter(conn).send(f) // if this fails, so does the read
+	answer, err = readFrame(bufio.NewReader(conn))
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
+		return nil, true, nil
+	}
+	if err != nil {
+		return nil, true, err
+	}
+	return answer, true, answer.failure()
+}

@@ -1,0 +1,143 @@
+package daemon
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"time"
+
+	"mcpx/internal/api"
+	"mcpx/internal/rawjson"
+	"mcpx/internal/version"
+)
+
+// handle serves one connection, which carries one request.
+func (s *server) handle(conn *net.UnixConn) {
+	stopFarewell := context.AfterFunc(s.ctx, func() {
+		_ = conn.SetReadDeadline(time.Now().Add(farewell))
+		_ = conn.SetWriteDeadline(time.Now().Add(2 * farewell))
+	})
+	defer stopFarewell()
+	in, out := bufio.NewReader(conn), newFrameWriter(conn)
+	if checkPeer(conn) != nil {
+		conn.Close()
+		return
+	}
+	first, err := readFrame(in)
+	if err == nil && first.Type == frameShutdown {
+		s.mu.Lock()
+		s.stoppers = append(s.stoppers, conn)
+		s.mu.Unlock()
+		s.shutdown(errShutdown)
+		return
+	}
+	defer conn.Close()
+	if err != nil {
+		return
+	}
+	switch first.Type {
+	case frameDo, frameEach:
+		s.serveRequest(first, in, out)
+	case frameStatus:
+		_ = out.send(valueFrame(s.status()))
+	case frameStop:
+		_ = out.send(valueFrame(s.pool.Stop(first.Server, first.Session)))
+	case frameForgive:
+		s.pool.Forgive(first.Server)
+		_ = out.send(&frame{Type: frameResult})
+	default:
+		refuse(out, fmt.Errorf("unknown request %q", first.Type))
+	}
+}
+
+func valueFrame(value any) *frame {
+	body, err := rawjson.Marshal(value)
+	return &frame{Type: frameResult, Payload: body, Error: api.AsError(err)}
+}
+
+func refuse(out *frameWriter, reason error) {
+	_ = out.send(&frame{Type: frameRefused, Error: api.Errorf(api.Unavailable,
+		"the running daemon, of version %s, does not understand this one's request (%v)", version.String(), reason)})
+}
+
+func (s *server) status() api.Status {
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	return api.Status{
+		Daemon: api.DaemonStatus{
+			Running:    true,
+			PID:        new(os.Getpid()),
+			Version:    new(version.String()),
+			Socket:     s.claim.socket,
+			Goroutines: runtime.NumGoroutine(),
+			HeapBytes:  memory.HeapAlloc,
+		},
+		Sessions: s.pool.Status(),
+	}
+}
+
+// decodeRequest is strict: an older daemon must not ignore a newer client's policy.
+func decodeRequest(first *frame) (*api.Request, error) {
+	if first.Wire != wireVersion {
+		return nil, fmt.Errorf("wire version %d", first.Wire)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(first.Payload))
+	decoder.DisallowUnknownFields()
+	req := &api.Request{}
+	if err := decoder.Decode(req); err != nil {
+		return nil, err
+	}
+	if req.Server == nil || (req.Server.Process == nil) == (req.Server.Remote == nil) {
+		return nil, fmt.Errorf("no server in a request for %q", req.Op)
+	}
+	return req, nil
+}
+
+func (s *server) serveRequest(first *frame, in *bufio.Reader, out *frameWriter) {
+	req, err := decodeRequest(first)
+	if err != nil {
+		refuse(out, err)
+		return
+	}
+	// A server must not start beside what is left of its last run.
+	<-s.reaped
+	// Unaccepted, the request goes to the next daemon.
+	if s.ctx.Err() != nil || out.send(&frame{Type: frameAccepted}) != nil {
+		return
+	}
+
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	c := newRemoteCaller(out, first.Type == frameEach, req.Batch)
+	go func() {
+		defer cancel()
+		c.read(in)
+	}()
+
+	var result api.Result
+	if first.Type == frameDo {
+		result, err = s.pool.Do(ctx, req, c.caller())
+	} else {
+		err = s.pool.Each(ctx, req, c.caller(), c.lines, c.reply)
+	}
+	c.finish()
+	if err != nil && s.ctx.Err() != nil {
+		err = api.Errorf(api.UnknownOutcome, "the daemon was stopped while it served this request").
+			WithHint("a call may have run, so check its effect before you repeat it")
+	}
+	large := len(result.Body)+len(first.Payload) > largeRequest
+	_ = out.send(resultFrame(frameResult, 0, result, api.AsError(err)))
+	if large {
+		go debug.FreeOSMemory()
+	}
+}
+
+// largeRequest is the size past which memory is given back at once. Left to the
+// collector, the next large result would be read before the last was freed.
+const largeRequest = 8 << 20

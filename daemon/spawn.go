@@ -1,0 +1,102 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+const (
+	// readyVariable tells a spawned daemon that readyFD is the pipe on which its starter waits.
+	readyVariable = "MCPX_DAEMON_READY"
+	readyFD       = 3
+	readyWord     = "ready"
+)
+
+// spawn starts a detached daemon, and returns once that one or a rival listens.
+func spawn(ctx context.Context, socket string) error {
+	executable, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	readiness, theirEnd, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer readiness.Close()
+	keepDescriptorsFromChildren()
+	cmd := exec.Command(executable, "daemon", "run")
+	cmd.Dir = "/"
+	cmd.Env = append(daemonEnvironment(), socketVariable+"="+socket, readyVariable+"=1")
+	cmd.ExtraFiles = []*os.File{theirEnd}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	err = cmd.Start()
+	theirEnd.Close()
+	if err != nil {
+		return err
+	}
+	go func() { _ = cmd.Wait() }()
+
+	defer context.AfterFunc(ctx, func() { readiness.Close() })()
+	switch report, _ := io.ReadAll(readiness); string(report) {
+	case readyWord:
+		return nil
+	case "":
+		return errDiedAtStart
+	default:
+		return errors.New(string(report))
+	}
+}
+
+var errDiedAtStart = errors.New("it ended as it started")
+
+// daemonEnvironment holds no secret and nothing that a request brings itself.
+func daemonEnvironment() []string {
+	kept := []string{"HOME", "TZ", "SSL_CERT_DIR", "GODEBUG", "GORACE", "GOCOVERDIR"}
+	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return !slices.Contains(kept, name) && !strings.HasPrefix(name, "XDG_")
+	})
+}
+
+// keepDescriptorsFromChildren marks what this process inherited as close-on-exec.
+// A daemon that held one would hang `$(mcpx … 3>&1)`, make -j and CI steps.
+func keepDescriptorsFromChildren() {
+	entries, err := os.ReadDir("/dev/fd")
+	for _, entry := range entries {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
+	for fd := syscall.Stderr + 1; err != nil && fd < 1024; fd++ {
+		syscall.CloseOnExec(fd)
+	}
+}
+
+// readiness is a spawned daemon's end of the pipe. It is nil in one that was started by hand.
+type readiness struct{ pipe *os.File }
+
+func readinessPipe() *readiness {
+	if os.Getenv(readyVariable) == "" {
+		return nil
+	}
+	return &readiness{os.NewFile(readyFD, "readiness")}
+}
+
+func (r *readiness) report(err error) {
+	if r == nil {
+		return
+	}
+	word := readyWord
+	if err != nil && !errors.Is(err, errAlreadyRunning) {
+		word = err.Error()
+	}
+	_, _ = r.pipe.WriteString(word)
+	r.pipe.Close()
+}

@@ -1,0 +1,164 @@
+package daemon
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"mcpx/internal/api"
+)
+
+const wireVersion = 1
+
+// A frame is a line of JSON, then a payload of the size that it states. So a
+// large result is neither escaped nor parsed on its way through.
+type frame struct {
+	Type frameType `json:"type"`
+	Size int       `json:"size,omitempty"`
+
+	Wire    int    `json:"wire,omitempty"`    // in a connection's first frame
+	ID      int    `json:"id,omitempty"`      // of a line or a question
+	Server  string `json:"server,omitempty"`  // to stop or forgive
+	Session string `json:"session,omitempty"` // to stop
+
+	Event     *api.Event      `json:"event,omitempty"`
+	Error     *api.Error      `json:"error,omitempty"`
+	Tool      json.RawMessage `json:"tool,omitempty"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+
+	Payload []byte `json:"-"`
+}
+
+type frameType string
+
+// A client opens with one of these. The last four are the same in every wire version.
+const (
+	frameDo       frameType = "do"   // the payload is an api.Request
+	frameEach     frameType = "each" // likewise
+	frameStatus   frameType = "status"
+	frameStop     frameType = "stop"
+	frameForgive  frameType = "forgive"
+	frameShutdown frameType = "shutdown"
+)
+
+// Then it may send these. Closing its side of the socket cancels the request.
+const (
+	frameLine   frameType = "line"
+	frameEnd    frameType = "end" // of the lines
+	frameAnswer frameType = "answer"
+)
+
+// The daemon sends refused, or accepted and in the end a result.
+const (
+	frameRefused   frameType = "refused"
+	frameAccepted  frameType = "accepted"
+	frameEvent     frameType = "event"
+	frameQuestion  frameType = "question"
+	frameWithdrawn frameType = "withdrawn" // a question
+	frameReply     frameType = "reply"     // to a line
+	frameResult    frameType = "result"
+)
+
+// maxFrame leaves room for a listing or for arguments that JSON's escapes have blown up.
+const maxFrame = 4 * api.MaxMessageBytes
+
+func resultFrame(kind frameType, id int, result api.Result, err *api.Error) *frame {
+	return &frame{Type: kind, ID: id, Error: err, Tool: result.Tool, Arguments: result.Arguments, Payload: result.Body}
+}
+
+func (f *frame) result() api.Result {
+	return api.Result{Body: f.Payload, Tool: f.Tool, Arguments: f.Arguments}
+}
+
+// failure is the frame's error, as a nil interface if it has none.
+func (f *frame) failure() error {
+	if f.Error == nil {
+		return nil
+	}
+	return f.Error
+}
+
+func readFrame(r *bufio.Reader) (*frame, error) {
+	header, err := r.ReadSlice('\n')
+	if errors.Is(err, bufio.ErrBufferFull) {
+		start := bytes.Clone(header)
+		header, err = r.ReadBytes('\n')
+		header = append(start, header...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	f := &frame{}
+	if err := json.Unmarshal(header, f); err != nil {
+		return nil, fmt.Errorf("bad frame: %w", err)
+	}
+	if f.Size < 0 || f.Size > maxFrame {
+		return nil, fmt.Errorf("bad frame: a size of %d", f.Size)
+	}
+	if f.Size > 0 {
+		f.Payload = make([]byte, f.Size)
+		if _, err := io.ReadFull(r, f.Payload); err != nil {
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+// frameWriter writes frames from any number of goroutines.
+type frameWriter struct {
+	mu      sync.Mutex
+	out     *bufio.Writer
+	header  *json.Encoder
+	flusher *time.Timer
+	due     bool
+}
+
+func newFrameWriter(w io.Writer) *frameWriter {
+	out := bufio.NewWriterSize(w, 16<<10)
+	header := json.NewEncoder(out)
+	header.SetEscapeHTML(false)
+	return &frameWriter{out: out, header: header}
+}
+
+// send writes f now.
+func (w *frameWriter) send(f *frame) error { return w.write(f, false) }
+
+// write with more set lets f wait a millisecond for company, which in a batch
+// saves both ends a system call and a wake-up for each line.
+func (w *frameWriter) write(f *frame, more bool) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	f.Size = len(f.Payload)
+	if err := w.header.Encode(f); err != nil {
+		return err
+	}
+	if _, err := w.out.Write(f.Payload); err != nil {
+		return err
+	}
+	switch {
+	case !more:
+		return w.out.Flush()
+	case w.flusher == nil:
+		w.flusher = time.AfterFunc(time.Millisecond, w.flush)
+	case !w.due:
+		w.flusher.Reset(time.Millisecond)
+	}
+	w.due = true
+	return nil
+}
+
+func (w *frameWriter) flush() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.due = false
+	_ = w.out.Flush() // the next write meets the same error
+}
+
+// window is how many lines of a batch may be without a reply. The daemon has
+// room for that many, so it can always read on to an answer or a hang-up.
+func window(batch api.Batch) int { return 128 + 4*min(max(batch.Jobs, 1), 1<<14) }
