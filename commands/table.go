@@ -24,6 +24,8 @@ func (a *app) root() *command {
 			newLogin(a),
 			newLogout(a),
 			newTrust(a),
+			newDispatch(a),
+			newServe(a),
 			newCompletion(a),
 			newDaemon(a),
 			newHelp(a),

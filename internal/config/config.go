@@ -95,3 +95,15 @@ func (c *Config) warn(format string, a ...any) {
 		c.opts.Warn(redact.New().String(text))
 	}
 }
+
+// Abbreviate shortens a path for a person: relative if it is below the current directory, else with ~.
+func (c *Config) Abbreviate(path string) string {
+	home := c.env["HOME"]
+	if rest, ok := strings.CutPrefix(path, c.dir()+"/"); ok && c.dir() != "" && !strings.HasPrefix(home+"/", c.dir()+"/") {
+		return rest
+	}
+	if rest, ok := strings.CutPrefix(path, home+"/"); ok && home != "" {
+		return "~/" + rest
+	}
+	return path
+}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"strings"
 
 	"mcpx/internal/api"
@@ -128,15 +129,24 @@ func describe(def *definition) Entry {
 	entry := def.translate().Entry
 	e := Entry{Name: def.Key, Source: def.file.path, Transport: api.Stdio}
 	if url := entry.Get("url").String(); url != "" {
-		e.Transport, e.Target = api.HTTP, url
+		e.Transport, e.Target = api.HTTP, withoutSecrets(url, redact.URLSecrets(url))
 		if strings.EqualFold(entry.Get("transport").String(), string(api.SSE)) {
 			e.Transport = api.SSE
 		}
 	} else if command := entry.Get("command").String(); command != "" {
-		e.Target = commandLine(append([]string{command}, textsOf(entry.Get("args"))...))
+		words := append([]string{command}, textsOf(entry.Get("args"))...)
+		secrets := secretsIn(append(strings.Fields(command), words[1:]...))
+		for i, word := range words {
+			words[i] = withoutSecrets(word, secrets)
+		}
+		e.Target = commandLine(words)
 	}
-	e.Target = redact.New(literalSecrets(entry)...).String(e.Target)
 	return e
+}
+
+// withoutSecrets redacts unexpanded text. A secret that is a variable has nothing to hide yet.
+func withoutSecrets(text string, secrets []string) string {
+	return redact.New(slices.DeleteFunc(slices.Clone(secrets), holdsVariable)...).String(text)
 }
 
 func commandLine(words []string) string {

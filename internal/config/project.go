@@ -44,7 +44,9 @@ func (c *Config) projectFiles(dir string, mayHave func(name string) bool) []*fil
 				continue
 			}
 			path := filepath.Join(dir, name)
-			if info, err := os.Stat(path); err != nil || c.isUserFile(info, d) {
+			// ~/.cursor/mcp.json is the user's, and makes no project of the home directory.
+			isUsers := func(own string) bool { return isSameFile(own, path) }
+			if !exists(path) || slices.ContainsFunc(d.AllUserFiles(c.getenv), isUsers) {
 				continue
 			}
 			if f := readFile(path, fromProject, d); f != nil && !f.onlyOtherSettings() {
@@ -56,12 +58,18 @@ func (c *Config) projectFiles(dir string, mayHave func(name string) bool) []*fil
 	return files
 }
 
-// isUserFile tells ~/.cursor/mcp.json from a project's .cursor/mcp.json.
-func (c *Config) isUserFile(info os.FileInfo, d *dialect.Dialect) bool {
-	return slices.ContainsFunc(d.AllUserFiles(c.getenv), func(path string) bool {
-		other, err := os.Stat(path)
-		return err == nil && os.SameFile(info, other)
-	})
+func isSameFile(a, b string) bool {
+	first, err := os.Stat(a)
+	if err != nil {
+		return false
+	}
+	second, err := os.Stat(b)
+	return err == nil && os.SameFile(first, second)
+}
+
+// isProjectFile reports whether f is named like a project's file, however it came to be read.
+func (f *file) isProjectFile() bool {
+	return f.dialect != nil && slices.ContainsFunc(f.dialect.Project, func(name string) bool { return strings.HasSuffix(f.path, "/"+name) })
 }
 
 // onlyOtherSettings is true of an app's general settings that define no server, and so mark no project.

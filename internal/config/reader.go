@@ -163,8 +163,8 @@ func (r *reader) path(key string) string {
 
 // fileDir is where relative paths of such files start.
 func (r *reader) fileDir() string {
-	if r.folder != "" {
-		return r.folder
+	if r.folder != "" || r.file.isProjectFile() && r.file.origin == fromFlag {
+		return r.workspace()
 	}
 	return filepath.Dir(r.file.path)
 }

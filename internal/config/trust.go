@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -67,9 +68,7 @@ func record(decisions map[string]decision) error {
 		if err != nil {
 			return err
 		}
-		for path, d := range decisions {
-			store.Files[path] = d
-		}
+		maps.Copy(store.Files, decisions)
 		data, _ := json.MarshalIndent(store, "", "  ") // strings and booleans always encode
 		return writeError(trustPath(), atomicfile.Write(trustPath(), append(data, '\n'), 0o600))
 	})
@@ -93,15 +92,19 @@ func (c *Config) verdictOn(f *file) (Verdict, error) {
 	if err != nil {
 		return Unknown, err
 	}
-	switch d, known := store.Files[f.path]; {
+	return store.verdictOn(f), nil
+}
+
+func (s *trustStore) verdictOn(f *file) Verdict {
+	switch d, known := s.Files[f.path]; {
 	case !known:
-		return Unknown, nil
+		return Unknown
 	case d.Denied:
-		return Denied, nil
+		return Denied
 	case d.Digest != digest(f.text):
-		return Changed, nil
+		return Changed
 	}
-	return Approved, nil
+	return Approved
 }
 
 func (s *trustStore) approvesVariable(f *file, variable tree.Field) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -157,14 +158,10 @@ func literalSecrets(entry *tree.Node) []string {
 			found = append(found, secretsUnder(f.Key, f.Value.String())...)
 		}
 	}
-	var secrets []string
-	for _, secret := range found {
-		if !strings.Contains(secret, "${") {
-			secrets = append(secrets, secret)
-		}
-	}
-	return secrets
+	return slices.DeleteFunc(found, holdsVariable)
 }
+
+func holdsVariable(text string) bool { return strings.Contains(text, "${") }
 
 // firstSet is the value of the first of these variables that has one.
 func (c *Config) firstSet(names ...string) string {

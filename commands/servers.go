@@ -1,0 +1,86 @@
+package commands
+
+import (
+	"context"
+	"slices"
+
+	"mcpx/format"
+	"mcpx/internal/api"
+	"mcpx/internal/config"
+)
+
+func newServers(a *app) *command {
+	var output format.Options
+	return &command{
+		name:    "servers",
+		summary: "List the configured servers, or add and remove them",
+		about: "Lists the servers of this project's config, your own and other apps', in the order in which their names win. " +
+			"The state is connected, idle, disabled, untrusted, shadowed or invalid. No server is started.",
+		examples: []string{
+			"mcpx servers",
+			"mcpx servers add memory -- npx -y @modelcontextprotocol/server-memory",
+			"mcpx servers import cursor",
+		},
+		flags:       outputFlags(&output),
+		subcommands: []*command{newServersAdd(a), newServersRemove(a), newServersImport(a)},
+		run:         func(ctx context.Context, _ []string) error { return runServers(ctx, a, output) },
+	}
+}
+
+func runServers(ctx context.Context, a *app, output format.Options) error {
+	if err := output.Validate(); err != nil {
+		return err
+	}
+	entries, err := a.config().Entries()
+	if err != nil {
+		return err
+	}
+	markConnected(ctx, a, entries)
+	human := a.forStdout(output).Human()
+	if human && len(entries) == 0 {
+		a.note("no server is configured; add one with 'mcpx servers add'")
+		return nil
+	}
+	if human {
+		defer explainEntries(a, slices.Clone(entries))
+		for i := range entries {
+			entries[i].Source = a.config().Abbreviate(entries[i].Source)
+		}
+	}
+	return a.print(output, entries,
+		format.Column{Title: "NAME", Path: "name"},
+		format.Column{Title: "STATE", Path: "state"},
+		format.Column{Title: "SOURCE", Path: "source"},
+		format.Column{Title: "TARGET", Path: "target"})
+}
+
+func markConnected(ctx context.Context, a *app, entries []config.Entry) {
+	client := daemonClient()
+	defer client.Close()
+	status, err := client.Status(ctx)
+	if err != nil {
+		a.warn("cannot tell which servers are connected: %v", err)
+	}
+	for i, entry := range entries {
+		isWarm := func(s api.SessionStatus) bool {
+			return s.Server == entry.Name && (s.State == api.Ready || s.State == api.Busy)
+		}
+		if entry.State == config.Idle && slices.ContainsFunc(status.Sessions, isWarm) {
+			entries[i].State = config.Connected
+		}
+	}
+}
+
+// explainEntries puts below the table what is too long for it.
+func explainEntries(a *app, entries []config.Entry) {
+	untrusted := false
+	for _, entry := range entries {
+		untrusted = untrusted || entry.State == config.Untrusted
+		if entry.Problem != "" && entry.State != config.Untrusted && entry.State != config.Shadowed {
+			a.warn("%s", entry.Problem)
+		}
+	}
+	if untrusted {
+		a.note("'mcpx trust' shows what the untrusted servers would run")
+	}
+}

@@ -1,0 +1,213 @@
+package config
+
+import (
+	"bytes"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"mcpx/internal/api"
+	"mcpx/internal/config/dialect"
+	"mcpx/internal/config/tree"
+	"mcpx/internal/config/vars"
+	"mcpx/internal/shellword"
+)
+
+// AddURL adds a remote server to mcpx's own file. As in all the Add methods,
+// a ${NAME} is written as it is, to be expanded when the server is used.
+func (c *Config) AddURL(name, url string, extra Extra) ([]string, error) {
+	if !isURL(url) && !strings.HasPrefix(url, "${") {
+		return nil, api.Errorf(api.Usage, "the server is not an http:// or https:// URL").
+			WithHint("put -- before a command: mcpx servers add %s -- COMMAND...", shellword.Quote(name))
+	}
+	return c.add([]tree.Field{{Key: name, Value: new(tree.Node).With("url", tree.Text(url, 0))}}, extra)
+}
+
+// AddCommand adds a local server.
+func (c *Config) AddCommand(name string, words []string, extra Extra) ([]string, error) {
+	if len(words) == 1 && !exists(c.absolute(words[0], c.dir)) {
+		if split, err := shellword.Split(words[0]); err == nil && len(split) > 1 {
+			words = split
+		}
+	}
+	return c.add([]tree.Field{{Key: name, Value: commandEntry(words)}}, extra)
+}
+
+// AddSnippet adds the servers in the JSON that a README offers for pasting.
+// A name renames the only one, or picks one of several.
+func (c *Config) AddSnippet(name string, snippet []byte, extra Extra) ([]string, error) {
+	servers, err := c.readSnippet(snippet)
+	if err != nil {
+		return nil, err
+	}
+	switch picked := (&tree.Node{Fields: servers}).Named(name); {
+	case name == "":
+	case len(servers) == 1:
+		servers[0].Key = name
+	case len(picked) == 1:
+		servers = picked
+	default:
+		return nil, api.Errorf(api.Usage, "stdin holds %d servers, and none is named %q", len(servers), name).
+			WithHint("leave out the name to add them all")
+	}
+	return c.add(servers, extra)
+}
+
+func (c *Config) readSnippet(snippet []byte) ([]tree.Field, error) {
+	text, err := readAll(bytes.NewReader(snippet), len(snippet))
+	if err != nil {
+		return nil, api.Errorf(api.Usage, "cannot read stdin: %v", err)
+	}
+	root, syntaxErr := tree.ParseJSON(asObject(text))
+	if syntaxErr != nil {
+		return nil, api.Errorf(api.Usage, "stdin, %v", syntaxErr).WithHint("%s", syntaxErr.Hint)
+	}
+	d := dialect.ByContent(root, false)
+	if d.Section(root) == nil {
+		if slices.ContainsFunc([]string{"command", "url", "serverUrl", "httpUrl", "baseUrl"}, func(key string) bool { return root.Get(key) != nil }) {
+			root = new(tree.Node).WithKey("", root)
+		}
+		if d = dialect.Common; root != nil {
+			root = new(tree.Node).WithKey("mcpServers", root)
+		}
+	}
+	var servers []tree.Field
+	for _, def := range d.Definitions(root, c.dir()) {
+		if def.Repeat != nil {
+			return nil, api.Errorf(api.Usage, "stdin, %v", def.Repeat).WithHint("%s", def.Repeat.Hint)
+		}
+		servers = append(servers, tree.Field{Key: def.Key, Value: d.Translate(def, c.dir()).Entry})
+	}
+	if len(servers) == 0 {
+		return nil, api.Errorf(api.Usage, "stdin holds no server").
+			WithHint(`give a URL, or -- COMMAND, or JSON such as {"mcpServers": {"NAME": {"command": ...}}} on stdin`)
+	}
+	return servers, nil
+}
+
+// asObject drops a Markdown fence, and supplies the braces that a fragment such as "name": {...} lacks.
+func asObject(text []byte) []byte {
+	var out []byte
+	for line := range bytes.Lines(text) {
+		if bytes.HasPrefix(bytes.TrimSpace(line), []byte("```")) {
+			line = []byte("\n")
+		}
+		out = append(out, line...)
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(out), []byte(`"`)) {
+		return slices.Concat([]byte("{"), out, []byte("\n}"))
+	}
+	return out
+}
+
+func (c *Config) add(servers []tree.Field, extra Extra) ([]string, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i, server := range servers {
+		entry, err := withExtra(server.Value, extra)
+		if err != nil {
+			return nil, err
+		}
+		servers[i].Value = c.withAbsolutePaths(entry)
+		if err := c.checkNew(servers[i]); err != nil {
+			return nil, err
+		}
+	}
+	return c.addServers(servers, func(server tree.Field, taken bool) (bool, error) {
+		if taken {
+			return false, api.Errorf(api.Usage, "%s already has a server named %q", c.Path(), server.Key).
+				WithHint("choose another name, or first run: mcpx servers remove %s", shellword.Quote(server.Key))
+		}
+		return true, nil
+	})
+}
+
+func withExtra(entry *tree.Node, extra Extra) (*tree.Node, error) {
+	headers, env, err := extra.parse()
+	switch remote := entry.Get("url") != nil; {
+	case err != nil:
+		return nil, err
+	case remote && len(env) > 0:
+		return nil, api.Errorf(api.Usage, "--env is for a command, not a URL").WithHint("pass credentials with --header 'Name: value'")
+	case !remote && len(headers) > 0:
+		return nil, api.Errorf(api.Usage, "--header is for a URL, not a command").WithHint("pass credentials with --env NAME=value")
+	}
+	for key, values := range map[string]map[string]string{"headers": headers, "env": env} {
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			entry = entry.With(key, entry.Get(key).WithKey(name, tree.Text(values[name], 0)))
+		}
+	}
+	return entry, nil
+}
+
+// checkNew refuses an entry that could never work, whatever its variables will hold.
+func (c *Config) checkNew(server tree.Field) error {
+	name, entry := server.Key, server.Value
+	switch {
+	case name == "":
+		return api.Errorf(api.Usage, "the server needs a name").WithHint("usage: mcpx servers add NAME ...")
+	case isURL(name), strings.HasPrefix(name, stdioPrefix), name[0] == '-', strings.ContainsFunc(name, unicode.IsControl), !utf8.ValidString(name):
+		return api.Errorf(api.Usage, "%q cannot be a server's name", Label(name)).WithHint("the name comes first: mcpx servers add NAME URL")
+	case entry.Get("url").String() == "" && entry.Get("command").String() == "":
+		return api.Errorf(api.Usage, "%q has neither a command nor a url", name).WithHint("see 'mcpx servers add --help'")
+	}
+	r := c.newReader(nil, entry)
+	if len(vars.Names(entry.Get("url").String())) == 0 {
+		r.node = entry.Rewrite(vars.Escape)
+		r.url("url")
+	}
+	entry.Rewrite(func(text string) string {
+		if _, err := vars.Expand(text, func(string) (string, bool) { return "", true }); err != nil {
+			r.fail(entry, "%v", err).WithHint("write $${ for a literal ${")
+		} else if !utf8.ValidString(text) {
+			r.fail(entry, "an argument is not valid UTF-8")
+		}
+		return text
+	})
+	if r.err != nil {
+		return r.err
+	}
+	return nil
+}
+
+// withAbsolutePaths ties an entry to the files that it names now, wherever it is used later.
+func (c *Config) withAbsolutePaths(entry *tree.Node) *tree.Node {
+	base := c.dir()
+	if cwd := entry.Get("cwd").String(); cwd != "" {
+		// The other paths are relative to this one.
+		return entry.With("cwd", tree.Text(anchored(cwd, base), 0))
+	}
+	if command := entry.Get("command").String(); isRelativeCommand(command) {
+		entry = entry.With("command", tree.Text(anchored(command, base), 0))
+	}
+	if args := entry.Get("args"); args.Is(tree.List) {
+		entry = entry.With("args", args.Rewrite(func(arg string) string {
+			if flag, value, found := strings.Cut(arg, "="); found && strings.HasPrefix(flag, "-") && isRelativeArg(value) {
+				return flag + "=" + anchored(value, base)
+			}
+			if isRelativeArg(arg) || namesFile(arg, base) {
+				return anchored(arg, base)
+			}
+			return arg
+		}))
+	}
+	return entry
+}
+
+// namesFile is true of server.py and dist/index.js, but not of a word such as serve that a file happens to have for a name.
+func namesFile(arg, dir string) bool {
+	info, err := os.Stat(filepath.Join(dir, arg))
+	return err == nil && info.Mode().IsRegular() && filepath.Ext(arg) != ""
+}
+
+// anchored makes a path in an entry absolute, unless it starts with ~ or a variable.
+func anchored(path, dir string) string {
+	if filepath.IsAbs(path) || isUnderHome(path) || strings.HasPrefix(path, "${") {
+		return path
+	}
+	return filepath.Join(vars.Escape(dir), path)
+}

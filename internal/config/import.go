@@ -1,0 +1,152 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mcpx/internal/api"
+	"mcpx/internal/config/dialect"
+	"mcpx/internal/config/tree"
+	"mcpx/internal/config/vars"
+	"mcpx/internal/suggest"
+)
+
+// Apps lists the names that Import takes.
+func Apps() []string {
+	var apps []string
+	for _, d := range dialect.All() {
+		if d != dialect.Own {
+			apps = append(apps, d.App)
+		}
+	}
+	return apps
+}
+
+// Import copies servers into mcpx's own file, and returns their names. source
+// is an app, a file, or empty for all apps. A name that is taken is skipped.
+// Variables stay variables, so that no secret is copied out of the environment.
+func (c *Config) Import(source string) ([]string, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	files, err := c.filesToImport(source)
+	if err != nil {
+		return nil, err
+	}
+	var servers []tree.Field
+	readers := map[*tree.Node]*resolver{}
+	for _, f := range files {
+		doc := f.document()
+		if doc.err != nil && source != "" {
+			return nil, doc.err
+		} else if doc.err != nil {
+			c.warn("%s", doc.err.Message)
+		}
+		for _, def := range c.definitions(f, doc) {
+			// What an app keeps for one folder is not meant for all.
+			if r := c.newResolver(&def, Extra{}); def.Folder == "" && r.importable() {
+				servers = append(servers, tree.Field{Key: def.Key, Value: r.portable()})
+				readers[servers[len(servers)-1].Value] = r
+			}
+		}
+	}
+	return c.addServers(servers, func(server tree.Field, taken bool) (bool, error) {
+		if r := readers[server.Value]; taken {
+			r.warn(r.node, "skipped, as the name is taken")
+		} else {
+			r.warnOfLosses()
+		}
+		return !taken, nil
+	})
+}
+
+func (c *Config) filesToImport(source string) ([]*file, error) {
+	app, path := strings.ToLower(source), c.absolute(source, c.dir)
+	var files []*file
+	for _, d := range dialect.All() {
+		for _, own := range d.UserFiles(c.getenv) {
+			if source != "" && app != d.App && path != own {
+				continue
+			}
+			if f := readFile(own, fromApp, d); f != nil {
+				files = append(files, f)
+			}
+		}
+	}
+	switch {
+	case len(files) > 0, source == "":
+		return files, nil
+	case slices.Contains(Apps(), app):
+		return nil, api.Errorf(api.NotFound, "found no per-user config of %s", app).
+			WithHint("to import a project's servers, name its file: mcpx servers import FILE")
+	case exists(path):
+		return []*file{c.readNamedFile(path)}, nil
+	}
+	return nil, api.Errorf(api.NotFound, "%q is neither an app nor a file", source).
+		WithHint("%s", cmp.Or(suggest.DidYouMean(source, Apps()), "the apps are "+strings.Join(Apps(), ", ")))
+}
+
+func (r *resolver) importable() bool {
+	if err := cmp.Or(r.def.Repeat, r.def.Value.RepeatedWithin()); err != nil {
+		r.config.warn("%s; skipped", errorAt(r.file.path, err).Message)
+		return false
+	}
+	if !r.has("command") && !r.has("url") {
+		r.warn(r.node, "skipped, as it has neither a command nor a url")
+		return false
+	}
+	return true
+}
+
+// portable is the entry, with what its place gave it for granted written out.
+func (r *resolver) portable() *tree.Node {
+	entry := r.node
+	if r.file.origin == fromFlag {
+		entry = r.tiedToProject()
+	}
+	for _, key := range []string{"env_file", "client_cert", "client_key", "ssl_verify", "oauth.private_key"} {
+		path := entry.At(key).String()
+		if _, isBoolean := dialect.Boolean(path); path != "" && !isBoolean {
+			entry = entry.With(key, tree.Text(anchored(path, r.fileDir()), 0))
+		}
+	}
+	return entry.Rewrite(func(text string) string {
+		for _, name := range vars.Names(text) {
+			if path, isFile := strings.CutPrefix(name, vars.FilePrefix); isFile {
+				text = strings.ReplaceAll(text, "${"+name, "${"+vars.FilePrefix+anchored(path, r.fileDir()))
+			}
+		}
+		return text
+	})
+}
+
+// tiedToProject keeps a server that was imported from a project's file in that project.
+func (r *resolver) tiedToProject() *tree.Node {
+	root := r.workspace()
+	entry := r.node.Rewrite(strings.NewReplacer(
+		"$${", "$${",
+		"${"+vars.Workspace+"}", vars.Escape(root),
+		"${"+vars.WorkspaceName+"}", vars.Escape(filepath.Base(root)),
+	).Replace)
+	cwd, command := entry.Get("cwd").String(), entry.Get("command").String()
+	relative := isRelativeCommand(command) || slices.ContainsFunc(textsOf(entry.Get("args")), func(arg string) bool {
+		return isRelativeArg(arg) || namesFile(arg, root)
+	})
+	if cwd != "" || command != "" && (relative || r.file.isProjectFile()) {
+		entry = entry.With("cwd", tree.Text(anchored(cwd, root), 0))
+	}
+	return entry
+}
+
+// warnOfLosses says what an imported server will no longer have.
+func (r *resolver) warnOfLosses() {
+	for _, warning := range r.warnings {
+		r.warn(r.node, "%s", warning)
+	}
+	dotenv := filepath.Join(filepath.Dir(r.config.Path()), ".env")
+	if names := slices.Sorted(maps.Keys(r.usedFromDotenv())); len(names) > 0 && dotenv != r.dotenvPath() {
+		r.warn(r.node, "export %s, or copy from %s to %s", strings.Join(names, " and "), r.dotenvPath(), dotenv)
+	}
+}

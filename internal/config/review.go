@@ -1,0 +1,173 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"mcpx/internal/api"
+	"mcpx/internal/config/tree"
+	"mcpx/internal/config/vars"
+	"mcpx/internal/redact"
+)
+
+// Review is what a project file would do, for its user to judge.
+type Review struct {
+	Path    string
+	Verdict Verdict
+	Servers []ServerReview
+	// Err is set if the file cannot be read. It can then be denied, but not approved.
+	Err error
+
+	// approval is of the content that was reviewed, whatever the file holds by the time of the answer.
+	approval decision
+}
+
+// ServerReview is one server of a Review, without its secrets.
+type ServerReview struct {
+	Name  string
+	Facts []Fact
+}
+
+// Fact is one thing that a server would do or be given.
+type Fact struct{ Label, Text string }
+
+// Reviews describes the project's files, or those of them that are named. It runs nothing.
+func (c *Config) Reviews(only []string) ([]Review, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	files := c.project().files
+	if len(files) == 0 {
+		return nil, configError("there is no project config in %s or above it", c.dir()).
+			WithHint("a project's servers go in .mcpx.yaml or .mcp.json; your own config needs no approval")
+	}
+	var named []*file
+	for _, path := range only {
+		i := slices.IndexFunc(files, func(f *file) bool { return isSameFile(f.path, c.absolute(path, c.dir)) })
+		if i < 0 {
+			return nil, api.Errorf(api.Usage, "%s is not a config file of this project", path).WithHint("'mcpx servers' shows the files")
+		}
+		named = append(named, files[i])
+	}
+	if len(named) > 0 {
+		files = named
+	}
+	store, err := c.trust()
+	if err != nil {
+		return nil, err
+	}
+	reviews := make([]Review, len(files))
+	for i, f := range files {
+		reviews[i] = c.review(f, store)
+	}
+	return reviews, nil
+}
+
+// Approve lets the files be used as they were when they were reviewed.
+func Approve(reviews []Review) error {
+	decisions := map[string]decision{}
+	for _, review := range reviews {
+		decisions[review.Path] = review.approval
+	}
+	return record(decisions)
+}
+
+// Deny has the files ignored from now on.
+func Deny(reviews []Review) error {
+	decisions := map[string]decision{}
+	for _, review := range reviews {
+		decisions[review.Path] = decision{Denied: true}
+	}
+	return record(decisions)
+}
+
+func (c *Config) review(f *file, store *trustStore) Review {
+	review := Review{Path: f.path, Verdict: store.verdictOn(f), approval: decision{Digest: digest(f.text)}}
+	doc := f.document()
+	if doc.err != nil {
+		review.Err = doc.err
+	}
+	c.checkSettings(f, doc)
+	for _, def := range c.definitions(f, doc) {
+		r := c.newResolver(&def, Extra{})
+		server := ServerReview{Name: def.Key, Facts: r.facts()}
+		for _, variable := range r.projectVariables() {
+			server.Facts = append(server.Facts, Fact{"with", shown(variable.Key, "=", variable.Value.Text)})
+			review.approval.Variables = append(review.approval.Variables, variableDigest(variable))
+			if review.Verdict == Approved && !store.approvesVariable(f, variable) {
+				review.Verdict = Changed
+			}
+		}
+		review.Servers = append(review.Servers, server)
+	}
+	return review
+}
+
+func (r *resolver) facts() []Fact {
+	label := "runs"
+	if r.has("url") {
+		label = "connects to"
+	}
+	facts := []Fact{{label, describe(r.def).Target}}
+	for _, f := range r.node.Members() {
+		switch {
+		case f.Key == "url", f.Key == "command", f.Key == "args", !slices.Contains(sessionKeys, f.Key):
+		case f.Value.Is(tree.Map):
+			for _, inner := range f.Value.Fields {
+				facts = append(facts, Fact{f.Key, shown(inner.Key, ": ", strings.Join(textsOf(inner.Value), " "))})
+			}
+		default:
+			facts = append(facts, Fact{f.Key, strings.Join(textsOf(f.Value), ", ")})
+		}
+	}
+	if names := r.variableNames(); len(names) > 0 {
+		facts = append(facts, Fact{"reads", strings.Join(names, ", ")})
+	}
+	for _, warning := range r.warnings {
+		facts = append(facts, Fact{"warning", warning})
+	}
+	return facts
+}
+
+func shown(name, separator, value string) string {
+	return name + separator + withoutSecrets(value, secretsUnder(name, value))
+}
+
+// variableNames lists the variables and files that the entry reads.
+func (r *reader) variableNames() []string {
+	var names []string
+	r.node.Rewrite(func(text string) string {
+		names = append(names, vars.Names(text)...)
+		return text
+	})
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// usedFromDotenv is the part of the .env beside the file that the entry refers to.
+func (r *reader) usedFromDotenv() map[string]tree.Field {
+	names := r.variableNames()
+	if len(names) == 0 {
+		return nil
+	}
+	variables := r.readEnvFile(r.dotenvPath())
+	maps.DeleteFunc(variables, func(name string, _ tree.Field) bool { return !slices.Contains(names, name) })
+	return variables
+}
+
+// projectVariables are the values that need approval: see checkApproval.
+func (r *resolver) projectVariables() []tree.Field {
+	files := []map[string]tree.Field{r.usedFromDotenv()}
+	if path := r.path("env_file"); path != "" {
+		files = append(files, r.readEnvFile(path))
+	}
+	var variables []tree.Field
+	for _, file := range files {
+		for _, name := range slices.Sorted(maps.Keys(file)) {
+			if !redact.SecretName(name) {
+				variables = append(variables, file[name])
+			}
+		}
+	}
+	return variables
+}

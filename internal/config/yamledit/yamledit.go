@@ -1,0 +1,150 @@
+// Package yamledit adds and removes the servers in mcpx's own file.
+//
+// It edits the text, so that every other line stays as the user wrote it. Each
+// edit is parsed and compared with what was meant. Where a layout defeats the
+// edit, the YAML library writes the file anew, which keeps comments and order
+// but not blank lines.
+package yamledit
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"mcpx/internal/config/tree"
+)
+
+const section = "mcp_servers"
+
+// ErrEntangled means that the edit would change something else too.
+var ErrEntangled = errors.New("the change would affect other entries, through YAML anchors or aliases")
+
+// Add returns text with servers after its last one.
+func Add(text []byte, servers []tree.Field) ([]byte, error) {
+	root, err := tree.ParseYAML(text)
+	if err != nil {
+		return nil, err
+	}
+	added := toYAML(&tree.Node{Kind: tree.Map, Fields: servers}, false)
+	want := slices.Concat(root.Get(section).Members(), servers)
+	return firstRight(root, want, insertLines(splitLines(text), root, added), rewrite(text, func(y *yaml.Node) {
+		y.Content = append(y.Content, added.Content...)
+	}))
+}
+
+// Remove returns text without the server of this name. The comments above it stay.
+func Remove(text []byte, name string) ([]byte, error) {
+	root, err := tree.ParseYAML(text)
+	if err != nil {
+		return nil, err
+	}
+	servers := root.Get(section).Members()
+	i := slices.IndexFunc(servers, func(f tree.Field) bool { return f.Key == name })
+	if i < 0 {
+		return text, nil
+	}
+	want := slices.Delete(slices.Clone(servers), i, i+1)
+	return firstRight(root, want, deleteLines(splitLines(text), root, i), rewrite(text, func(y *yaml.Node) {
+		if at := indexOfKey(y, name); at >= 0 {
+			y.Content = slices.Delete(y.Content, at, at+2)
+		}
+	}))
+}
+
+// firstRight picks the first candidate that reads as root does, but with these servers.
+func firstRight(root *tree.Node, servers []tree.Field, candidates ...[]byte) ([]byte, error) {
+	content := func(root *tree.Node, servers []tree.Field) []byte {
+		return root.WithKey(section, &tree.Node{Kind: tree.Map, Fields: servers}).AppendContent(nil)
+	}
+	for _, text := range candidates {
+		got, err := tree.ParseYAML(text)
+		if err == nil && got.Get(section) != nil && bytes.Equal(content(got, got.Get(section).Members()), content(root, servers)) {
+			return text, nil
+		}
+	}
+	return nil, ErrEntangled
+}
+
+func splitLines(text []byte) []string {
+	if len(text) == 0 {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
+}
+
+func joinLines(lines []string) []byte { return []byte(strings.Join(lines, "\n") + "\n") }
+
+func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
+
+// blockEnd is the index after the last line that is indented below lines[start].
+func blockEnd(lines []string, start int) int {
+	end := start + 1
+	for i := end; i < len(lines); i++ {
+		switch content := strings.TrimSpace(lines[i]); {
+		case content == "":
+		case indentOf(lines[i]) > indentOf(lines[start]):
+			end = i + 1
+		case content[0] != '#':
+			return end
+		}
+	}
+	return end
+}
+
+func insertLines(lines []string, root *tree.Node, added *yaml.Node) []byte {
+	if root.Get(section) == nil {
+		return joinLines(slices.Concat(lines, []string{section + ":"}, render(added, 2, 2)))
+	}
+	head, servers := root.Named(section)[0].Line-1, root.Get(section).Members()
+	if head >= len(lines) || len(servers) > 0 && servers[0].Line > len(lines) {
+		return nil
+	}
+	indent := indentOf(lines[head]) + 2
+	if len(servers) > 0 {
+		indent = indentOf(lines[servers[0].Line-1])
+	} else {
+		lines[head] = strings.Replace(lines[head], " {}", "", 1)
+	}
+	return joinLines(slices.Insert(lines, blockEnd(lines, head), render(added, indent, indent-indentOf(lines[head]))...))
+}
+
+func deleteLines(lines []string, root *tree.Node, server int) []byte {
+	start := root.Get(section).Fields[server].Line - 1
+	if start >= len(lines) {
+		return nil
+	}
+	end := blockEnd(lines, start)
+	if start > 0 && lines[start-1] == "" && (end == len(lines) || lines[end] == "") {
+		start--
+	}
+	return joinLines(slices.Delete(lines, start, end))
+}
+
+// rewrite has the library write text anew, after change has edited its map of servers.
+func rewrite(text []byte, change func(servers *yaml.Node)) []byte {
+	var document yaml.Node
+	if yaml.Unmarshal(text, &document) != nil || len(document.Content) == 0 {
+		return nil
+	}
+	root := document.Content[0]
+	if indexOfKey(root, section) < 0 {
+		root.Content = append(root.Content, scalar(section, true), &yaml.Node{})
+	}
+	servers := root.Content[indexOfKey(root, section)+1]
+	servers.Kind, servers.Tag, servers.Value = yaml.MappingNode, "", ""
+	root.Style, servers.Style = 0, 0
+	change(servers)
+	return encode(&document, 2)
+}
+
+func indexOfKey(mapping *yaml.Node, key string) int {
+	for i := 0; i+1 < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return i
+		}
+	}
+	return -1
+}
