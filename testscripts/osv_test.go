@@ -1,0 +1,38 @@
+package testscripts
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/tidwall/gjson"
+)
+
+// The scripts about the malware check have one more command.
+//
+//	osv
+//		Starts a malware database and points MCPX_OSV_URL at it. It answers a query
+//		for NAME with the file osv/NAME.json, or else {}, and adds the query to osv.log.
+func init() { commands["osv"] = cmdOSV }
+
+func cmdOSV(ts *testscript.TestScript, neg bool, args []string) {
+	usage(ts, !neg && len(args) == 0, "osv")
+	journal, err := os.OpenFile(ts.MkAbs("osv.log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o666)
+	ts.Check(err)
+	ts.Defer(func() { journal.Close() })
+	replies := ts.MkAbs("osv")
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		query, _ := io.ReadAll(r.Body)
+		fmt.Fprintf(journal, "%s\n", query)
+		reply, err := os.ReadFile(replies + "/" + gjson.GetBytes(query, "package.name").Str + ".json")
+		if err != nil {
+			reply = []byte("{}")
+		}
+		w.Write(reply)
+	}))
+	ts.Defer(server.Close)
+	ts.Setenv("MCPX_OSV_URL", server.URL)
+}

@@ -1,0 +1,66 @@
+package testscripts
+
+import (
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// job runs a script as a terminal's shell does, in a process group of its own.
+// In it, count calls the tool of that name. It returns the words printed.
+func (s *sandbox) job(script string) []string {
+	s.t.Helper()
+	cmd := s.command("sh", "-ec", "count() { mcpx call stdio:fakemcp count --pick count \"$@\"; }\n"+script+"\nwait")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	out := capture(cmd)
+	if out.Code != 0 {
+		s.t.Fatalf("%s: exit %d\n%s", script, out.Code, out.Stderr)
+	}
+	return strings.Fields(out.Stdout)
+}
+
+func TestEachRunOfAScriptStartsAtTheFirstAnswer(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	for _, step := range []struct{ script, want string }{
+		{"export MCPX_RECORD=r; count; count; count", "1 2 3"},
+		{"export MCPX_REPLAY=r; count; count", "1 2"},
+		{"export MCPX_REPLAY=r; count | cat; echo $(count); (count)", "1 2 3"},
+		// Recording again leaves nothing of the longer run before it.
+		{"export MCPX_RECORD=r; count; count", "4 5"},
+		{"export MCPX_REPLAY=r; count; count; count", "4 5 4"},
+		// A name joins jobs into one run.
+		{"export MCPX_REPLAY=r MCPX_RUN=shared; count", "4"},
+		{"export MCPX_REPLAY=r MCPX_RUN=shared; count", "5"},
+	} {
+		if got := strings.Join(s.job(step.script), " "); got != step.want {
+			t.Errorf("%s: got %s, want %s", step.script, got, step.want)
+		}
+	}
+}
+
+func TestParallelProcessesShareARecording(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	for _, flag := range []string{"--record", "--replay"} {
+		got := s.job("for i in 1 2 3 4 5 6 7 8; do count " + flag + " r & done")
+		if slices.Sort(got); strings.Join(got, " ") != "1 2 3 4 5 6 7 8" {
+			t.Errorf("%s: got %q", flag, got)
+		}
+	}
+}
+
+func TestReplayWritesNothingToTheRecording(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	const fingerprint = "find r | sort; find r -type f | sort | xargs cat | cksum"
+	s.job("count --record r; count --record r")
+	before := s.job(fingerprint)
+	if got := s.job("chmod -R a-w r; trap 'chmod -R u+w r' EXIT; count --replay r; count --replay r"); !slices.Equal(got, []string{"1", "2"}) {
+		t.Errorf("got %q", got)
+	}
+	if after := s.job(fingerprint); !slices.Equal(before, after) {
+		t.Errorf("before: %q\nafter: %q", before, after)
+	}
+}
