@@ -35,7 +35,7 @@ func NewSpace(servers []string) *Space {
 	for i, plain := range keepPlain(servers) {
 		server := servers[i]
 		if plain {
-			s.byPrefix[prefix(server)] = server
+			s.byPrefix[Prefix(server)] = server
 		}
 		tag := hash(server, serverDigits)
 		for salt := "+"; s.byTag[tag] != ""; salt += "+" {
@@ -65,23 +65,23 @@ func (s *Space) hashOwner(name string) (server string, ok bool) {
 		return "", false
 	}
 	server, ok = s.byTag[name[cut+1:][:serverDigits]]
-	p := prefix(server)
-	return server, ok && strings.HasPrefix(name, p[:min(len(p), cut)])
+	prefix := Prefix(server)
+	return server, ok && strings.HasPrefix(name, prefix[:min(len(prefix), cut)])
 }
 
-// Assign names each of a server's tools, all differently. Their order matters
-// only among tools of the very same name, where the first has the plain one.
-func (s *Space) Assign(server string, tools []string) []string {
-	names := make([]string, len(tools))
+// Assign names a server's tools and then the extras, all differently. Extras
+// never change a tool's name, and order matters only among tools of the very same name.
+func (s *Space) Assign(server string, tools []string, extras ...string) []string {
+	plain := append(keepPlain(tools), keepPlain(extras)...)
+	names := make([]string, len(plain))
 	taken := map[string]bool{}
-	for i, plain := range keepPlain(tools) {
-		full := prefix(server) + sanitize(tools[i])
-		names[i] = full
-		plain = plain && s.mayBePlain(server, full)
-		for salt := ""; !plain || taken[names[i]]; salt += "+" {
-			names[i], plain = withSuffix(full, s.tags[server]+hash(tools[i]+salt, toolDigits)), true
+	for i, tool := range slices.Concat(tools, extras) {
+		full := Prefix(server) + sanitize(tool)
+		name, usable := full, plain[i] && s.mayBePlain(server, full)
+		for salt := ""; !usable || taken[name]; salt += "+" {
+			name, usable = withSuffix(full, s.tags[server]+hash(tool+salt, toolDigits)), true
 		}
-		taken[names[i]] = true
+		names[i], taken[name] = name, true
 	}
 	return names
 }
@@ -114,7 +114,8 @@ func Safe(name string) string {
 	return withSuffix(sanitize(name), hash(name, toolDigits))
 }
 
-func prefix(server string) string { return "mcp_" + sanitize(server) + "_" }
+// Prefix is how the names of a server's tools begin.
+func Prefix(server string) string { return "mcp_" + sanitize(server) + "_" }
 
 func withSuffix(name, suffix string) string {
 	return name[:min(len(name), maxLength-1-len(suffix))] + "_" + suffix

@@ -1,0 +1,95 @@
+package gateway
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/tidwall/gjson"
+
+	"mcpx/internal/api"
+	"mcpx/internal/rawjson"
+)
+
+const (
+	statelessProtocol    = "2026-07-28"
+	codeResourceNotFound = -32002 // until that revision
+)
+
+// request is one of the client's, as it was written.
+type request struct {
+	method string
+	params gjson.Result
+	// stateless is set from 2026-07-28 on, where a server sends no requests of its own.
+	stateless   bool
+	elicitation *mcp.ElicitationCapabilities
+}
+
+func newRequest(method string, params json.RawMessage, typed mcp.Request) *request {
+	r := &request{method: method, params: rawjson.View(params)}
+	r.stateless = r.params.Get("_meta."+gjson.Escape(mcp.MetaKeyProtocolVersion)).Str >= statelessProtocol
+	if client, ok := typed.(interface {
+		ClientCapabilities() *mcp.ClientCapabilities
+	}); ok {
+		if capabilities := client.ClientCapabilities(); capabilities != nil {
+			r.elicitation = capabilities.Elicitation
+		}
+	}
+	return r
+}
+
+// canAnswer reports whether the client declared the question's mode. To declare none is to declare forms.
+func (r *request) canAnswer(question json.RawMessage) bool {
+	switch {
+	case r.elicitation == nil:
+		return false
+	case rawjson.View(question).Get("mode").Str == "url":
+		return r.elicitation.URL != nil
+	}
+	return r.elicitation.Form != nil || r.elicitation.URL == nil
+}
+
+// result adds to body the members that 2026-07-28 demands and an older server knows nothing of.
+func (r *request) result(body json.RawMessage) mcp.Result {
+	if !r.stateless {
+		return &rawResult{body: body}
+	}
+	members := rawjson.ParseObject(body)
+	fill := func(key, value string) {
+		if members.Get(key) == nil {
+			members.Set(key, json.RawMessage(value))
+		}
+	}
+	fill("resultType", `"complete"`)
+	cacheable := r.method != "tools/call" && r.method != "prompts/get"
+	if cacheable && rawjson.View(members.Get("resultType")).Str == "complete" {
+		fill("ttlMs", "0")
+		fill("cacheScope", `"private"`)
+	}
+	return &rawResult{body: members.JSON()}
+}
+
+type rawResult struct {
+	mcp.ResultBase
+	body json.RawMessage
+}
+
+func (r *rawResult) MarshalJSON() ([]byte, error) { return r.body, nil }
+
+// wireError passes a server's own code and data on, and picks a code for mcpx's errors.
+func (r *request) wireError(e *api.Error) *jsonrpc.Error {
+	wire := &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: e.Message, Data: e.Data}
+	switch {
+	case e.Kind == api.NotFound && r.method == "resources/read" && !r.stateless:
+		wire.Code = codeResourceNotFound
+	case e.Kind == api.NotFound || e.Kind == api.Usage:
+		wire.Code = jsonrpc.CodeInvalidParams
+	case e.Code != nil:
+		wire.Code = *e.Code
+	}
+	if e.Code == nil {
+		wire.Message = strings.TrimSpace(e.Message + "\n" + e.Hint)
+	}
+	return wire
+}

@@ -1,0 +1,151 @@
+// Package search helps to find one tool among many: it ranks tools for a few
+// words, and sums each up in a line.
+package search
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/xrash/smetrics"
+
+	"mcpx/internal/rawjson"
+)
+
+// Tool is a definition, and the server that it comes from.
+type Tool struct {
+	Server     string
+	Definition json.RawMessage
+}
+
+// What a word of the query earns, by where it is found and by how well it matches.
+const (
+	inName        = 3.0
+	inServer      = 2.0
+	inTitle       = 1.5
+	inDescription = 1.0
+
+	asSynonym  = 0.6
+	asFragment = 0.5
+	asTypo     = 0.5
+)
+
+// Rank gives the indexes of the tools that match query, the best first. A rare
+// word counts for more than a common one, and a name for more than a description.
+func Rank(query string, tools []Tool) []int {
+	documents := make([]document, len(tools))
+	vocabulary := map[string]bool{}
+	for i, tool := range tools {
+		documents[i] = newDocument(tool)
+		for term := range documents[i].weights {
+			vocabulary[term] = true
+		}
+	}
+	for _, term := range queryTerms(query) {
+		credit(documents, matches(term, vocabulary))
+	}
+
+	var ranked []int
+	scores := make([]float64, len(tools))
+	for i, d := range documents {
+		if scores[i] = d.score(query); scores[i] > 0 {
+			ranked = append(ranked, i)
+		}
+	}
+	slices.SortStableFunc(ranked, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
+	return ranked
+}
+
+type document struct {
+	name      string
+	nameTerms []string
+	weights   map[string]float64
+
+	points    float64
+	answered  int // how many of the query's words it matches
+	nameFound int // how many of those in its name
+}
+
+func newDocument(tool Tool) document {
+	definition := rawjson.View(tool.Definition)
+	d := document{name: definition.Get("name").Str, weights: map[string]float64{}}
+	d.nameTerms = terms(d.name)
+	add := func(found []string, weight float64) {
+		for _, term := range found {
+			d.weights[term] = max(d.weights[term], weight)
+		}
+	}
+	add(d.nameTerms, inName)
+	add(terms(tool.Server), inServer)
+	add(terms(definition.Get("title").Str), inTitle)
+	// The first sentence says what a tool does. The rest often names other tools.
+	description := definition.Get("description").Str
+	add(terms(summary(description)), inDescription)
+	add(terms(description), inDescription/2)
+	return d
+}
+
+// matches gives the words of the vocabulary that term may mean, and how surely.
+func matches(term string, vocabulary map[string]bool) map[string]float64 {
+	found := map[string]float64{}
+	for word := range vocabulary {
+		switch {
+		case isFragment(term, word):
+			found[word] = asFragment
+		case !vocabulary[term] && len(term) >= 5 && isTypo(term, word):
+			found[word] = asTypo
+		}
+	}
+	for _, word := range synonyms(term) {
+		found[word] = asSynonym
+	}
+	found[term] = 1
+	return found
+}
+
+// isFragment takes repo for repository, and any part of a word in a script that has no spaces.
+func isFragment(term, word string) bool {
+	if utf8.RuneCountInString(term) < len(term) {
+		return strings.Contains(word, term)
+	}
+	return len(term) >= 3 && strings.HasPrefix(word, term) || len(term) >= 4 && strings.HasSuffix(word, term)
+}
+
+// isTypo allows one wrong, missing, extra or swapped letter.
+func isTypo(term, word string) bool {
+	return term[0] == word[0] && max(len(term)-len(word), len(word)-len(term)) <= 1 && smetrics.WagnerFischer(term, word, 1, 1, 2) <= 2
+}
+
+// credit gives each document its points for one word of the query.
+func credit(documents []document, matches map[string]float64) {
+	best := make([]float64, len(documents))
+	holders := 0.0
+	for i, d := range documents {
+		for word, sureness := range matches {
+			best[i] = max(best[i], d.weights[word]*sureness)
+		}
+		holders += min(best[i], 1)
+	}
+	rarity := math.Log(1 + float64(len(documents))/(1+holders))
+	for i := range documents {
+		if d := &documents[i]; best[i] > 0 {
+			d.points += best[i] * rarity
+			d.answered++
+			if slices.ContainsFunc(d.nameTerms, func(term string) bool { return matches[term] > 0 }) {
+				d.nameFound++
+			}
+		}
+	}
+}
+
+// score favours a tool that answers more of the query, and one whose name says little else.
+func (d document) score(query string) float64 {
+	if strings.EqualFold(d.name, strings.TrimSpace(query)) {
+		return math.MaxFloat64
+	}
+	fit := min(1, float64(d.nameFound)/float64(max(1, len(d.nameTerms))))
+	return d.points * math.Sqrt(float64(d.answered)) * (1 + fit/4)
+}
