@@ -1,0 +1,109 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"mcpx/format"
+	"mcpx/internal/api"
+	"mcpx/internal/dispatch"
+	"mcpx/internal/feed"
+	"mcpx/internal/textenc"
+	"mcpx/internal/toolbox"
+	"mcpx/internal/toolformat"
+)
+
+func newDispatch(a *app) *command {
+	var modelAPI toolformat.Format
+	return &command{
+		name:     "dispatch",
+		operands: "[SERVER...]",
+		summary:  "Run a model's tool calls from stdin and print the results",
+		about: "This is the way back from 'mcpx tools --format'. With --format, stdin is that API's reply or assistant message, " +
+			"and the output is the array of messages to append. Without it, each line of stdin is " +
+			`{"name","arguments"} and gets a line of {"result"} or {"error"}. ` +
+			"A call that fails is a result for the model, so the exit code stays 0. " +
+			"With SERVER operands, the model reaches only those.",
+		examples: []string{
+			"mcpx dispatch --format openai < reply.json",
+			"mcpx dispatch --format anthropic --read-only github < reply.json",
+			`echo '{"name":"mcp_demo_search","arguments":{"q":"lock"}}' | mcpx dispatch`,
+		},
+		flags: []*option{formatFlag(&modelAPI, "read a reply of openai or anthropic")},
+		run: func(ctx context.Context, operands []string) error {
+			box := a.toolbox(operands, a.callableServers)
+			if err := a.checkServers(operands); err != nil {
+				return err
+			}
+			if modelAPI == "" {
+				return dispatchLines(ctx, a, box)
+			}
+			return dispatchReply(ctx, a, box, modelAPI)
+		},
+	}
+}
+
+// callableServers includes the disabled and untrusted, so that a call to one learns why it cannot be made.
+func (a *app) callableServers() ([]string, error) {
+	if a.global.replay != "" {
+		return a.serverNames(nil)
+	}
+	_, err := a.config().Entries()
+	if err != nil {
+		a.warn("%v", err)
+	}
+	return a.knownServers(), nil
+}
+
+// checkServers finds a wrong operand before any input is taken.
+func (a *app) checkServers(operands []string) error {
+	for _, operand := range operands {
+		if _, err := a.resolve(operand); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func dispatchLines(ctx context.Context, a *app, box *toolbox.Box) error {
+	var readErr error
+	calls := func(yield func(toolformat.Call) bool) {
+		for line, err := range feed.Lines(a.stdin, feed.Ranges{}) {
+			if readErr = err; err != nil || !yield(toolformat.ParseLine(line)) {
+				return
+			}
+		}
+	}
+	err := dispatch.Run(ctx, box, calls, func(o toolformat.Outcome) error {
+		_, err := fmt.Fprintf(a.stdout, "%s\n", o.Line())
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return readErr
+}
+
+func dispatchReply(ctx context.Context, a *app, box *toolbox.Box, modelAPI toolformat.Format) error {
+	input, err := a.readStdin(ctx)
+	if err == nil {
+		input, err = textenc.Decode(input)
+	}
+	if err != nil {
+		return api.Errorf(api.Usage, "cannot read stdin: %v", reason(err))
+	}
+	calls, err := modelAPI.Calls(input)
+	if err != nil {
+		return err
+	}
+	var outcomes []toolformat.Outcome
+	err = dispatch.Run(ctx, box, slices.Values(calls), func(o toolformat.Outcome) error {
+		outcomes = append(outcomes, o)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return a.printer(format.Options{}).Value(modelAPI.Messages(outcomes))
+}

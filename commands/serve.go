@@ -1,0 +1,66 @@
+package commands
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"mcpx/internal/gateway"
+	"mcpx/internal/paths"
+)
+
+func newServe(a *app) *command {
+	return &command{
+		name:     "serve",
+		operands: "[SERVER...]",
+		summary:  "Offer the warm servers to an MCP client as one server",
+		about: "Speaks MCP on stdin and stdout, for an editor or an agent to start. It offers the tools, resources and " +
+			"prompts of the named servers, or of all, under names like mcp_SERVER_TOOL. Its clients share " +
+			"their sessions and logins with each other and with the shell. Tool filters, --read-only and " +
+			"mcpx.lock apply. A server that fails is reported on stderr and left out.",
+		examples: []string{
+			"mcpx serve",
+			"mcpx serve --read-only github memory",
+			"mcpx tools 'stdio:mcpx serve demo'",
+		},
+		run: func(ctx context.Context, operands []string) error { return runServe(ctx, a, operands) },
+	}
+}
+
+func runServe(ctx context.Context, a *app, operands []string) error {
+	// If mcpx started this process, this is the name of the entry that stands for it.
+	self, nested := os.LookupEnv("MCPX_CHILD")
+	if nested && slices.Contains(operands, self) {
+		return gateway.LoopError(self)
+	}
+	if err := a.checkServers(operands); err != nil {
+		return err
+	}
+	if a.interactive() {
+		a.note("waiting for an MCP client on stdin; put this command in an editor's MCP config, or press Ctrl-C")
+	}
+
+	// This process may run for weeks. It reads the config as often as a shell would,
+	// or after an edit the two would keep retiring each other's sessions.
+	a.config = a.loadConfig
+	box := a.toolbox(operands, func() ([]string, error) {
+		names, err := a.serverNames(nil)
+		if err != nil && len(names) > 0 {
+			a.warn("%v", err)
+			err = nil
+		}
+		return slices.DeleteFunc(names, func(name string) bool { return name == self }), err
+	})
+	return gateway.Serve(ctx, a.stdin, a.stdout, gateway.Options{Box: box, Origin: a.configOrigin(), Nested: nested, Report: a.report})
+}
+
+// configOrigin is the same for every mcpx on this machine that reads the same config.
+func (a *app) configOrigin() string {
+	file := paths.ConfigFile()
+	if a.global.config != "" {
+		file, _ = filepath.Abs(a.global.config)
+	}
+	host, _ := os.Hostname()
+	return paths.FileName("config", host, file)
+}

@@ -1,0 +1,43 @@
+package commands
+
+import (
+	"cmp"
+
+	"mcpx/internal/api"
+	"mcpx/internal/config"
+	"mcpx/internal/toolbox"
+)
+
+// toolbox offers the servers that operands name or, if there are none, those that offer lists.
+func (a *app) toolbox(operands []string, offer func() ([]string, error)) *toolbox.Box {
+	var named []string
+	operandOf := map[string]string{}
+	for _, operand := range operands {
+		if name := config.Label(operand); operandOf[name] == "" {
+			named, operandOf[name] = append(named, name), operand
+		}
+	}
+	return &toolbox.Box{
+		Backend: a.backend(),
+		Request: a.request,
+		Caller:  a.caller(),
+		Resolve: func(name string) (*api.Server, error) { return a.resolve(cmp.Or(operandOf[name], name)) },
+		Roster: func() (offered, others []string, err error) {
+			if offered = named; len(named) == 0 {
+				offered, err = offer()
+			}
+			return offered, a.knownServers(), err
+		},
+	}
+}
+
+// knownServers names every server that the user has, whatever its state. A
+// file that cannot be read is left to whoever resolves a server from it.
+func (a *app) knownServers() []string {
+	names := []string{"demo"}
+	entries, _ := a.config().Entries()
+	for _, entry := range entries {
+		names = append(names, entry.Name)
+	}
+	return names
+}

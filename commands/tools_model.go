@@ -1,0 +1,140 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+
+	"mcpx/format"
+	"mcpx/internal/api"
+	"mcpx/internal/rawjson"
+	"mcpx/internal/search"
+	"mcpx/internal/toolbox"
+	"mcpx/internal/toolformat"
+)
+
+// maxMatches is how many tools --search shows.
+const maxMatches = 20
+
+// modelOptions are the flags of tools that serve a model or an agent.
+type modelOptions struct {
+	search string
+	brief  bool
+	format toolformat.Format
+}
+
+func (o *modelOptions) flags() []*option {
+	return []*option{
+		textFlag(&o.search, "search", "WORDS", "show the tools that match best, the best first"),
+		boolFlag(&o.brief, "brief", "give a signature and one line for each tool"),
+		formatFlag(&o.format, "print the tools field for openai or anthropic"),
+	}
+}
+
+func formatFlag(to *toolformat.Format, usage string) *option {
+	return choiceFlag(to, "format", "API", usage, string(toolformat.OpenAI), string(toolformat.Anthropic))
+}
+
+func (o *modelOptions) wanted() bool { return *o != modelOptions{} }
+
+func (o *modelOptions) validate() error {
+	if o.brief && o.format != "" {
+		return api.Errorf(api.Usage, "--brief and --format are two different shapes").WithHint("use one of them")
+	}
+	return nil
+}
+
+func runToolsForModel(ctx context.Context, a *app, o *modelOptions, output format.Options, listings []serverTools) error {
+	var tools []search.Tool
+	for _, listing := range listings {
+		for _, definition := range rawjson.View(listing.tools).Array() {
+			tools = append(tools, search.Tool{Server: listing.server.Name, Definition: rawjson.Bytes(definition)})
+		}
+	}
+	if o.search != "" {
+		tools = a.bestMatches(o.search, tools)
+	}
+	switch {
+	case o.format != "":
+		return exportTools(ctx, a, o, output, listings, tools)
+	case o.brief:
+		briefs := make([]search.Brief, len(tools))
+		for i, tool := range tools {
+			briefs[i] = tool.Brief()
+		}
+		return a.print(output, briefs, a.toolColumns("signature")...)
+	}
+	named := make([]json.RawMessage, len(tools))
+	for i, tool := range tools {
+		named[i] = format.WithServer(tool.Definition, tool.Server)
+	}
+	return a.printer(output).Value(rawjson.Array(named), a.toolColumns("name")...)
+}
+
+// toolColumns lay out a table of tools, which are shown by the value at path.
+func (a *app) toolColumns(path string) []format.Column {
+	columns := []format.Column{{Title: "SERVER", Path: "server"}, {Title: "TOOL", Path: path}, {Title: "DESCRIPTION", Path: "description"}}
+	if len(a.line.operands) > 0 {
+		return columns[1:]
+	}
+	return columns
+}
+
+func (a *app) bestMatches(query string, tools []search.Tool) []search.Tool {
+	ranked := search.Rank(query, tools)
+	if len(ranked) == 0 {
+		a.note("none of %d tools matches %q", len(tools), query)
+	} else if len(ranked) > maxMatches {
+		a.note("showing the best %d of %d matches", maxMatches, len(ranked))
+		ranked = ranked[:maxMatches]
+	}
+	best := make([]search.Tool, len(ranked))
+	for i, index := range ranked {
+		best[i] = tools[index]
+	}
+	return best
+}
+
+// exportTools prints the chosen tools in their order. Where no search or TOOL
+// narrowed the choice, the helpers for resources and prompts follow.
+func exportTools(ctx context.Context, a *app, o *modelOptions, output format.Options, listings []serverTools, chosen []search.Tool) error {
+	servers := make([]string, len(listings))
+	for i, listing := range listings {
+		servers[i] = listing.server.Name
+	}
+	box := a.toolbox(nil, func() ([]string, error) { return servers, nil })
+	if _, err := box.Servers(); err != nil {
+		return err
+	}
+
+	// A name depends on its server's whole list, however few tools were chosen.
+	type key struct{ server, tool string }
+	usable := map[key]toolbox.Item{}
+	var definitions, helpers []json.RawMessage
+	var failure error
+	for _, listing := range listings {
+		items, err := box.Usable(ctx, listing.server)
+		failure = cmp.Or(failure, err)
+		for _, item := range items {
+			if !item.Helper {
+				usable[key{listing.server.Name, item.Name}] = item
+			} else if o.search == "" && len(a.line.operands) < 2 {
+				helpers = append(helpers, o.format.Define(listing.server.Name, item))
+			}
+		}
+	}
+	for _, tool := range chosen {
+		k := key{tool.Server, rawjson.View(tool.Definition).Get("name").Str}
+		if item, ok := usable[k]; ok {
+			delete(usable, k) // a server may list a name twice
+			definitions = append(definitions, o.format.Define(tool.Server, item))
+		}
+	}
+
+	definitions = slices.Concat(definitions, helpers)
+	if o.format == toolformat.OpenAI && len(definitions) > toolformat.MaxOpenAITools {
+		a.warn("OpenAI takes %d tools and these are %d; name a server, or use --search or tools.include", toolformat.MaxOpenAITools, len(definitions))
+	}
+	return cmp.Or(a.printer(output).Value(rawjson.Array(definitions)), failure)
+}
