@@ -38,6 +38,8 @@ type app struct {
 	line   line
 	// bar is the progress bar. It is nil, and does nothing, unless stderr is a terminal.
 	bar *term.Progress
+	// warnings holds those that have been given.
+	warnings sync.Map
 
 	// config is the configuration, read no further than a command needs it.
 	config func() *config.Config

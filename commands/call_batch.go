@@ -126,10 +126,9 @@ func (b *batchRun) feed(ctx context.Context, lines chan<- api.Line) error {
 
 func (b *batchRun) reply(reply api.Reply) error {
 	waiting := b.tally.Answer(reply.Line, reply.Err)
-	b.done++
-	b.bar.Update("lines", float64(b.done), float64(b.total.Load()))
+	b.showProgress()
 	if reply.Err != nil {
-		reply.Err = b.stderr.redactor().Error(reply.Err)
+		reply.Err = b.presentable(reply.Err)
 	}
 	var err error
 	if b.options.dryRun && reply.Err == nil {
@@ -141,19 +140,21 @@ func (b *batchRun) reply(reply api.Reply) error {
 		err = b.out.Flush()
 	}
 	if err == nil && reply.Err != nil {
-		b.reportLine(reply)
+		b.send(errorReport{Error: reply.Err, Line: reply.Line})
 	}
 	return err
 }
 
-func (b *batchRun) reportLine(reply api.Reply) {
-	if b.global.errors == errorsJSON {
-		b.reportJSON(errorReport{Error: reply.Err, Line: reply.Line})
+func (b *batchRun) showProgress() {
+	if b.bar == nil {
 		return
 	}
-	numbered := *reply.Err
-	numbered.Message = fmt.Sprintf("line %d: %s", reply.Line, numbered.Message)
-	b.report(&numbered)
+	b.done++
+	label, total := "lines", b.total.Load()
+	if total > 0 {
+		label = fmt.Sprintf("%d of %d lines", b.done, total)
+	}
+	b.bar.Update(label, float64(b.done), float64(total))
 }
 
 // conclude reports what ended the batch, and how to resume it.
@@ -170,9 +171,7 @@ func (b *batchRun) conclude(ctx context.Context, err error) error {
 	case err != nil && (ending != nil || ctx.Err() == nil):
 		b.report(err)
 	}
-	if summary.Kind == "" {
-		summary.Kind = api.UnknownOutcome
-	}
+	summary.Kind = cmp.Or(summary.Kind, api.UnknownOutcome)
 	if !b.options.dryRun && (summary.Succeeded > 0 || !summary.Unknown.Empty()) {
 		b.reportResume(summary)
 	}
@@ -191,11 +190,7 @@ func (b *batchRun) reportResume(s feed.Summary) {
 		message += "; too many failed for the last range to leave them out"
 	}
 	err := api.Errorf(s.Kind, "%s", message).WithHint("to resume without repeating a call, run it again with --skip %s", skip)
-	if b.global.errors == errorsJSON {
-		b.reportJSON(errorReport{Error: err, Skip: skip, Unknown: s.Unknown.String()})
-		return
-	}
-	b.report(err)
+	b.send(errorReport{Error: err, Skip: skip, Unknown: s.Unknown.String()})
 }
 
 // countLines is the number of calls that a batch will make, or 0 if in cannot be read twice.

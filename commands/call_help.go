@@ -58,11 +58,12 @@ func toolHelp(server string, definition json.RawMessage) []string {
 
 // exampleCall is a command that can be pasted. It has the required arguments, or else the first.
 func exampleCall(call string, schema json.RawMessage, params []args.Param) []string {
+	shown := slices.DeleteFunc(slices.Clone(params), func(p args.Param) bool { return !p.Required })
+	if len(shown) == 0 {
+		shown = params[:min(len(params), 1)]
+	}
 	lines := []string{"  " + call}
-	for i, param := range params {
-		if !param.Required && (i > 0 || slices.ContainsFunc(params, func(p args.Param) bool { return p.Required })) {
-			continue
-		}
+	for _, param := range shown {
 		flag, last := exampleFlag(param.Name, example.Value(schema, param.Name)), &lines[len(lines)-1]
 		if term.Width(*last+" "+flag+` \`) <= screenWidth {
 			*last += " " + flag
@@ -89,8 +90,7 @@ func paramSection(title string, params []args.Param, required bool) []string {
 	var rows [][2]string
 	for _, param := range params {
 		if param.Required == required {
-			label := "--arg " + param.Name + "=" + strings.ToUpper(cmp.Or(param.Type, "value"))
-			rows = append(rows, [2]string{term.OneLine(label), term.OneLine(describeParam(param))})
+			rows = append(rows, paramRows("", param)...)
 		}
 	}
 	if len(rows) == 0 {
@@ -99,19 +99,43 @@ func paramSection(title string, params []args.Param, required bool) []string {
 	return append([]string{"", title}, columns(rows)...)
 }
 
-func describeParam(param args.Param) string {
+// paramRows shows an argument, and below it the dotted keys that can make it up.
+func paramRows(prefix string, param args.Param) [][2]string {
+	key := prefix + param.Name
+	flag := "--arg "
+	if strings.HasPrefix(param.Type, "object") {
+		flag = "--argjson "
+	}
+	label := flag + key + "=" + strings.ToUpper(param.Type)
+	if prefix != "" {
+		label = "  " + label
+	}
+	rows := [][2]string{{term.Visible(label), term.OneLine(describeParam(param, prefix != ""))}}
+	if strings.HasSuffix(param.Type, "[]") {
+		key += ".0"
+	}
+	for _, field := range param.Fields {
+		rows = append(rows, paramRows(key+".", field)...)
+	}
+	return rows
+}
+
+func describeParam(param args.Param, nested bool) string {
 	var facts []string
+	if nested && param.Required {
+		facts = append(facts, "required")
+	}
 	if len(param.Enum) > 0 {
 		facts = append(facts, "one of: "+strings.Join(param.Enum, ", "))
 	}
-	if strings.HasPrefix(param.Type, "array") {
-		facts = append(facts, "repeat it, or give a JSON array")
+	if (param.Type == "array" || strings.HasSuffix(param.Type, "[]")) && len(param.Fields) == 0 {
+		facts = append(facts, "repeat the flag for each element")
 	}
 	if len(param.Default) > 0 && string(param.Default) != "null" {
 		facts = append(facts, "default: "+string(param.Default))
 	}
-	if len(facts) == 0 {
-		return param.Description
+	if len(facts) == 0 || param.Description == "" {
+		return param.Description + strings.Join(facts, "; ")
 	}
 	return param.Description + " (" + strings.Join(facts, "; ") + ")"
 }

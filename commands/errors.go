@@ -11,6 +11,7 @@ import (
 	"mcpx/format"
 	"mcpx/internal/api"
 	"mcpx/internal/rawjson"
+	"mcpx/internal/shellword"
 )
 
 // Interrupt is the cause with which a signal cancels a run.
@@ -26,6 +27,14 @@ func (i Interrupt) ExitCode() int { return 128 + int(i.Signal) }
 type reported api.Kind
 
 func (r reported) Error() string { return string(r) }
+
+// alreadyReported keeps only the exit code of err, which may be nil.
+func alreadyReported(err error) error {
+	if err == nil {
+		return nil
+	}
+	return reported(api.AsError(err).Kind)
+}
 
 // exitCode is the one place where a run's outcome becomes a message and a code.
 func (a *app) exitCode(ctx context.Context, err error) int {
@@ -53,7 +62,7 @@ func lostOutput(cause error) error {
 		WithHint("whatever was called has run; make room, or send stdout elsewhere")
 }
 
-// errorReport is a line of --errors json.
+// errorReport is an error as stderr gets it. With --errors json it is one line.
 type errorReport struct {
 	Error *api.Error `json:"error"`
 	// Line is the line of a batch that failed.
@@ -66,26 +75,39 @@ type errorReport struct {
 // report prints an error in the form that --errors asks for. Only a command
 // that goes on after an error calls it; the others return theirs.
 func (a *app) report(err error) {
+	a.send(errorReport{Error: a.presentable(err)})
+}
+
+// presentable is a copy of err without secrets. The command that its hint gives
+// gains this run's --config, of which the daemon knows nothing.
+func (a *app) presentable(err error) *api.Error {
 	e := a.stderr.redactor().Error(api.AsError(err))
-	if a.global.errors != errorsJSON {
-		a.stderr.writeClean(format.Visible(errorText(e)))
-		return
+	if a.given("config") {
+		withConfig := "mcpx --config " + shellword.Quote(a.global.config) + " "
+		e.Hint = strings.NewReplacer("run: mcpx ", "run: "+withConfig, "`mcpx ", "`"+withConfig).Replace(e.Hint)
 	}
-	a.reportJSON(errorReport{Error: e})
+	return e
 }
 
-// reportJSON prints a report that is already redacted, as one line.
-func (a *app) reportJSON(report errorReport) {
-	text, err := rawjson.Marshal(report)
-	if err != nil {
-		text = fmt.Appendf(nil, `{"error":{"kind":%q,"message":%s}}`, api.UnknownOutcome, rawjson.Quote(err.Error()))
+// send prints a report whose error is already presentable.
+func (a *app) send(report errorReport) {
+	text := report.text()
+	if a.global.errors == errorsJSON {
+		if line, err := rawjson.Marshal(report); err == nil {
+			text = string(line) + "\n"
+		}
 	}
-	a.stderr.writeClean(string(text) + "\n")
+	a.stderr.writeClean(format.Visible(text))
 }
 
-func errorText(e *api.Error) string {
+func (r errorReport) text() string {
+	e := r.Error
 	var b strings.Builder
-	fmt.Fprintf(&b, "mcpx: %s\n", strings.TrimSpace(e.Message))
+	b.WriteString("mcpx: ")
+	if r.Line > 0 {
+		fmt.Fprintf(&b, "line %d: ", r.Line)
+	}
+	fmt.Fprintln(&b, strings.TrimSpace(e.Message))
 	if e.Stage != "" && e.Stage != api.StageConfig {
 		fmt.Fprintf(&b, "stage: %s\n", e.Stage)
 	}

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync"
@@ -42,9 +43,8 @@ func runProbe(ctx context.Context, a *app, output format.Options, operands []str
 	}
 	names, err := a.serverNames(operands)
 	if err != nil {
-		return err
-	}
-	if len(names) == 0 {
+		a.report(err)
+	} else if len(names) == 0 {
 		a.noteNoServers()
 	}
 
@@ -64,10 +64,10 @@ func runProbe(ctx context.Context, a *app, output format.Options, operands []str
 	}
 	for _, report := range reports {
 		if !report.OK {
-			return reported(report.Error.Kind)
+			err = cmp.Or(err, error(report.Error))
 		}
 	}
-	return nil
+	return alreadyReported(err)
 }
 
 // probeAll passes each report to finished as soon as it is known, and returns them in the order of names.
@@ -76,6 +76,9 @@ func (a *app) probeAll(ctx context.Context, names []string, finished func(probe.
 	defer a.bar.Clear()
 	reports := make([]probe.Report, len(names))
 	finish := func(i int, report probe.Report) {
+		if !report.OK {
+			report.Error = a.presentable(report.Error)
+		}
 		if reports[i] = report.Redacted(a.stderr.redactor()); ctx.Err() == nil {
 			finished(reports[i])
 		}
@@ -106,7 +109,7 @@ func (a *app) probeAll(ctx context.Context, names []string, finished func(probe.
 func (a *app) printReports(output format.Options, reports []probe.Report) error {
 	for _, report := range reports {
 		if !report.OK {
-			a.report(report.Error)
+			a.send(errorReport{Error: report.Error})
 		}
 	}
 	return a.print(output, reports, []format.Column{

@@ -49,8 +49,8 @@ func (a *app) serverNames(operands []string) ([]string, error) {
 	var names []string
 	for _, entry := range entries {
 		switch entry.State {
-		case "disabled", "shadowed":
-		case "untrusted":
+		case config.Disabled, config.Shadowed:
+		case config.Untrusted:
 			a.warn("skipping %s: %s is not trusted; see 'mcpx trust'", shellword.Quote(entry.Name), entry.Source)
 		default:
 			names = append(names, entry.Name)

@@ -19,20 +19,28 @@ type stderr struct {
 
 	mu      sync.Mutex
 	secrets []string
+	known   *redact.Redactor // for secrets, once it has been needed
 }
 
 // hide adds to the values that no message may show.
 func (s *stderr) hide(secrets []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.secrets = append(s.secrets, secrets...)
+	for _, secret := range secrets {
+		if !slices.Contains(s.secrets, secret) {
+			s.secrets, s.known = append(s.secrets, secret), nil
+		}
+	}
 }
 
 // redactor knows the secrets of every server resolved so far.
 func (s *stderr) redactor() *redact.Redactor {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return redact.New(slices.Clone(s.secrets)...)
+	if s.known == nil {
+		s.known = redact.New(slices.Clone(s.secrets)...)
+	}
+	return s.known
 }
 
 func (s *stderr) Write(p []byte) (int, error) {
@@ -55,6 +63,10 @@ func (a *app) note(text string, args ...any) {
 	}
 }
 
+// warn is a note that a run makes only once, however often it reads the config.
 func (a *app) warn(text string, args ...any) {
-	a.note("warning: "+text, args...)
+	text = fmt.Sprintf(text, args...)
+	if _, said := a.warnings.LoadOrStore(text, true); !said {
+		a.note("warning: %s", text)
+	}
 }

@@ -44,7 +44,7 @@ func newTools(a *app) *command {
 }
 
 func runTools(ctx context.Context, a *app, o *toolsOptions, operands []string) error {
-	if err := o.output.Validate(); err != nil {
+	if err := cmp.Or(o.output.Validate(), o.model.validate()); err != nil {
 		return err
 	}
 	if len(operands) == 0 {
@@ -109,10 +109,7 @@ func runAllTools(ctx context.Context, a *app, o *toolsOptions) error {
 			err = cmp.Or(err, outcome.err)
 		}
 	}
-	if err != nil {
-		return reported(api.AsError(err).Kind)
-	}
-	return nil
+	return alreadyReported(err)
 }
 
 func (o *toolsOptions) print(ctx context.Context, a *app, listings []serverTools) error {
@@ -126,11 +123,7 @@ func (o *toolsOptions) print(ctx context.Context, a *app, listings []serverTools
 	for i, listing := range listings {
 		named[i] = format.WithServer(listing.tools, listing.server.Name)
 	}
-	columns := []format.Column{{Title: "SERVER", Path: "server"}, {Title: "TOOL", Path: "name"}, {Title: "DESCRIPTION", Path: "description"}}
-	if len(a.line.operands) > 0 {
-		columns = columns[1:]
-	}
-	return a.printer(o.output).Value(format.Concat(named...), columns...)
+	return a.printer(o.output).Value(format.Concat(named...), a.toolColumns("name")...)
 }
 
 func (a *app) warnOfDescriptions(server *api.Server, listing json.RawMessage) {

@@ -62,11 +62,8 @@ func (r *Report) fail(stage api.Stage, err error) {
 	r.Error = &failure
 }
 
-// Redacted is the report without secrets, which a server may echo anywhere.
+// Redacted is the report without secrets in what the server said, which may echo them anywhere.
 func (r Report) Redacted(redactor *redact.Redactor) Report {
-	if r.Error != nil {
-		r.Error = redactor.Error(r.Error)
-	}
 	if r.Instructions != nil {
 		r.Instructions = new(redactor.String(*r.Instructions))
 	}
