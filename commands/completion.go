@@ -56,11 +56,15 @@ func newComplete(a *app) *command {
 const completionPatience = time.Second
 
 func runComplete(ctx context.Context, a *app, operands []string) error {
-	ctx, cancel := context.WithTimeout(ctx, completionPatience)
-	defer cancel()
-	a.global.quiet = true
 	shell, text := operands[0], operands[1]
-	answer := completeWords(ctx, a, complete.Words(text))
+	// Reading a file cannot be cancelled, and a .env may be a pipe. So there is an outer limit too.
+	ctx, cancel := context.WithTimeout(ctx, 3*completionPatience)
+	defer cancel()
+	answer, _ := unlessCancelled(ctx, func() (complete.Answer, error) {
+		ctx, cancel := context.WithTimeout(ctx, completionPatience)
+		defer cancel()
+		return completeWords(ctx, a, complete.Words(text)), nil
+	})
 
 	var reply string
 	switch shell {

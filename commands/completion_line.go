@@ -5,9 +5,11 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"mcpx/internal/api"
 	"mcpx/internal/complete"
+	"mcpx/internal/config"
 )
 
 // cursor marks the word that is being typed, so that it can be found again once
@@ -37,6 +39,7 @@ func completeWords(ctx context.Context, a *app, words []string) complete.Answer 
 	c := completer{app: a, warm: client}
 	c.line, _ = arrange(a.root(), a.global.flags(), words[1:]) // mistakes are for the real run to report
 	c.applyServerFlags()
+	a.config = sync.OnceValue(c.loadConfig)
 	return c.answer(ctx, typed).Matching(typed)
 }
 
@@ -81,6 +84,12 @@ func (c *completer) applyServerFlags() {
 	}
 }
 
+// loadConfig gives a config that neither warns nor runs an entry's helper command.
+func (c *completer) loadConfig() *config.Config {
+	dir, _ := os.Getwd()
+	return config.Load(config.Options{File: c.app.global.config, Dir: dir, Environ: os.Environ(), Warn: func(string) {}, Passive: true})
+}
+
 func (c *completer) operand(ctx context.Context) complete.Answer {
 	cmd := c.line.command
 	if cmd.name == "help" {
@@ -93,9 +102,9 @@ func (c *completer) operand(ctx context.Context) complete.Answer {
 	case len(cmd.subcommands) > 0 && len(c.line.operands) == 0:
 		return offerCommands(cmd)
 	case name == "SERVER":
-		return c.servers("disabled", "invalid", "untrusted", "shadowed")
+		return c.servers(func(e config.Entry) bool { return e.State == config.Idle })
 	case name == "NAME" && cmd.name == "remove":
-		return c.servers("untrusted", "shadowed")
+		return c.servers(func(e config.Entry) bool { return e.Source == c.app.config().Path() })
 	case name == "TOOL":
 		return c.fromServer(ctx, complete.Source.Tools)
 	case name == "URI":
@@ -133,12 +142,11 @@ func offerCommands(parent *command) complete.Answer {
 	return answer
 }
 
-// servers offers the servers that are in none of these states and not yet on the line.
-func (c *completer) servers(unwanted ...string) complete.Answer {
+// servers offers the servers that are wanted and not yet on the line.
+func (c *completer) servers(wanted func(config.Entry) bool) complete.Answer {
 	answer := complete.Offer()
-	entries, _ := c.app.config().Entries()
-	for _, entry := range entries {
-		if !slices.Contains(unwanted, string(entry.State)) && !slices.Contains(c.line.operands, entry.Name) {
+	for _, entry := range c.app.config().Names() {
+		if wanted(entry) && !slices.Contains(c.line.operands, entry.Name) {
 			answer.Add(entry.Name, "")
 		}
 	}
@@ -173,12 +181,12 @@ func (c *completer) flagValue(ctx context.Context, o *option, value string) comp
 	case o.name == "lines":
 		return c.subject(ctx).Names()
 	case slices.Contains(argumentFlags, o.name) && !hasKey:
-		return c.subject(ctx).Keys(c.givenArguments())
+		return c.subject(ctx).Keys(key, c.givenArguments())
 	case o.name == "arg":
 		return c.subject(ctx).Values(ctx, key, typed, c.givenArguments()).Behind(key + "=")
 	case o.name == "arg-env":
 		return complete.Offer(variableNames()...).Behind(key + "=")
-	case namesPath(o.value):
+	case namesPath(o.value) && o.name != "pick":
 		return complete.Answer{Kind: complete.Files}
 	}
 	return complete.Offer(o.choices...)

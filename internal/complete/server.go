@@ -81,9 +81,9 @@ func (s Subject) Names() Answer {
 }
 
 // Keys offers KEY= for each argument that is not yet given, or that may be repeated.
-func (s Subject) Keys(given map[string]string) Answer {
+func (s Subject) Keys(typed string, given map[string]string) Answer {
 	answer := Answer{Kind: Partial}
-	for _, p := range s.params {
+	for _, p := range s.paramsFor(typed) {
 		if _, done := given[p.Name]; !done || isArray(p) {
 			answer.Add(p.Name+"=", cmp.Or(p.Description, p.Type))
 		}
@@ -96,14 +96,37 @@ func (s Subject) Values(ctx context.Context, key, typed string, given map[string
 	if s.ref != nil {
 		return s.suggestions(ctx, key, typed, given)
 	}
-	for _, p := range s.params {
-		if p.Name == key && len(p.Enum) == 0 && isBoolean(p) {
-			return Offer("true", "false")
-		} else if p.Name == key {
-			return Offer(p.Enum...)
+	for _, p := range s.paramsFor(key) {
+		if p.Name != key {
+			continue
 		}
+		if len(p.Enum) == 0 && strings.Contains(p.Type, "boolean") {
+			return Offer("true", "false")
+		}
+		return Offer(p.Enum...)
 	}
 	return Offer()
+}
+
+// paramsFor adds the dotted keys of an object, such as users.0.name, once its name and a dot are typed.
+func (s Subject) paramsFor(typed string) []args.Param {
+	params := slices.Clone(s.params)
+	for _, p := range s.params {
+		lead := p.Name + "."
+		rest, ok := strings.CutPrefix(typed, lead)
+		if !ok {
+			continue
+		}
+		if isArray(p) {
+			index, _, _ := strings.Cut(rest, ".")
+			lead += cmp.Or(index, "0") + "."
+		}
+		for _, field := range p.Fields {
+			field.Name = lead + field.Name
+			params = append(params, field)
+		}
+	}
+	return params
 }
 
 func (s Subject) suggestions(ctx context.Context, key, typed string, given map[string]string) Answer {
@@ -162,5 +185,6 @@ func object(key1, value1, key2, value2 string) json.RawMessage {
 	return data
 }
 
-func isArray(p args.Param) bool   { return strings.Contains(p.Type, "array") }
-func isBoolean(p args.Param) bool { return strings.Contains(p.Type, "boolean") }
+func isArray(p args.Param) bool {
+	return strings.Contains(p.Type, "[]") || strings.Contains(p.Type, "array")
+}

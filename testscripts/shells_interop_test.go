@@ -1,0 +1,148 @@
+//go:build interop
+
+package testscripts
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+)
+
+// awkwardNames are tools that a shell would act on if they were not quoted.
+// Each is the only one to begin with its first two characters.
+var awkwardNames = []string{
+	"a1 two words", "a2$(touch ran)", "a3`touch ran`", "a4;touch ran", "a5'single'", `a6"double"`,
+	"a7!!", `a8\back`, "a9*?[x]{y,z}", "b1>ran&|#", "b2:colon=é%s", "'c;touch ran;'", `"d;touch ran;"`, "~e",
+}
+
+func TestCompletionInShells(t *testing.T) {
+	for name, shell := range map[string]struct {
+		setUp string
+		argv  []string
+	}{
+		"bash": {`PS1='ready> '; eval "$(mcpx completion bash)"`, []string{"bash", "--noprofile", "--rcfile", "home/.zshrc"}},
+		// As in bash 3.2, which has neither compopt nor COMP_TYPE.
+		"old bash": {`PS1='ready> '; enable -n compopt; eval "$(mcpx completion bash | sed s/COMP_TYPE/NONE/)"`,
+			[]string{"bash", "--noprofile", "--rcfile", "home/.zshrc"}},
+		"zsh": {`PS1='ready> '; bindkey -e; autoload compinit; compinit -u; eval "$(mcpx completion zsh)"`, []string{"zsh", "-d"}},
+		"zsh with fpath": {`PS1='ready> '; bindkey -e; mkdir fn; mcpx completion zsh > fn/_mcpx; fpath=($PWD/fn $fpath); autoload compinit; compinit -u`,
+			[]string{"zsh", "-d"}},
+		"fish": {`function fish_prompt; echo 'ready> '; end; set fish_autosuggestion_enabled 0; mcpx completion fish | source`,
+			[]string{"fish", "--no-config", "--init-command", "source home/.zshrc"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSandbox(t)
+			s.write("home/.zshrc", shell.setUp+"\n")
+			offerAwkwardTools(s)
+			keyboard := openShell(s, shell.argv)
+			checkInsertions(keyboard)
+			if name != "old bash" {
+				keyboard.press("mcpx call fake l\t\t\t", "Lists the first", "Lists the second")
+			}
+			if _, err := os.Stat(s.Dir + "/ran"); err == nil {
+				t.Error("the shell ran a tool's name")
+			}
+		})
+	}
+}
+
+func offerAwkwardTools(s *sandbox) {
+	tools := `{"name":"l1","description":"Lists the first"},{"name":"l2","description":"Lists the second"},
+		{"name":"paint","inputSchema":{"properties":{"colour":{"enum":["dark red","green"]},"wet":{"type":"boolean"}}}}`
+	for _, name := range awkwardNames {
+		quoted, _ := json.Marshal(name)
+		tools += fmt.Sprintf(`,{"name":%s}`, quoted)
+	}
+	s.write(s.Config, fmt.Sprintf("mcp_servers: {fake: {command: fakemcp, args: [-tools, %q]}}", s.write("tools.json", "["+tools+"]")))
+	s.write("some file.txt", "")
+	s.ok("tools", "fake")
+}
+
+func checkInsertions(k *keyboard) {
+	for typed, want := range map[string]string{
+		"mcpx ca\tfa\tpa\t-a c\td\t-a w\tt\t":          "call|fake|paint|-a|colour=dark red|-a|wet=true",
+		"mcpx call fake paint --dry\t--arg=colour=g\t": "call|fake|paint|--dry-run|--arg=colour=green",
+		"mcpx -q tools --output=ta\tfa\t":              "-q|tools|--output=table|fake",
+		"mcpx resources fake fake://n\t":               "resources|fake|fake://note",
+		"mcpx prompts fake g\t-a n\tb\t":               "prompts|fake|greet|-a|name=bob",
+		"mcpx call fake paint --input so\t":            "call|fake|paint|--input|some file.txt",
+		"mcpx call fake paint --arg-file colour=so\t":  "call|fake|paint|--arg-file|colour=some file.txt",
+	} {
+		k.expectWords(typed, want)
+	}
+	for _, name := range awkwardNames {
+		starts := []string{name[:2], "'" + name[:2], `"` + name[:2], name[:2] + "'", name[:2] + `"`}
+		if name[0] != 'a' && name[0] != 'b' {
+			starts = []string{`\` + name[:2]}
+		}
+		for _, start := range starts {
+			k.expectWords("mcpx call fake "+start+"\t", "call|fake|"+name)
+		}
+	}
+}
+
+// keyboard types at an interactive shell.
+type keyboard struct {
+	s      *sandbox
+	keys   io.Writer
+	screen string // the file that has all that the shell has shown
+}
+
+func openShell(s *sandbox, argv []string) *keyboard {
+	s.setenv("LANG", "C.UTF-8")
+	s.write("home/.local/share/fish/generated_completions/.keep", "") // or fish starts to make them
+	check(s.t, os.Chmod(s.write("words", "#!/bin/sh\nshift; IFS='|'; printf '[[%s]]\\n' \"$*\"\n"), 0o777))
+	cmd := s.command(argv[0], argv[1:]...)
+	terminal, err := startOnTerminal(cmd)
+	check(s.t, err)
+	s.helpers = append(s.helpers, cmd)
+	screen, err := os.Create(s.Dir + "/screen")
+	check(s.t, err)
+	go func() {
+		defer screen.Close()
+		_, _ = io.Copy(screen, terminal) // a terminal ends with an error
+	}()
+	k := &keyboard{s, terminal, screen.Name()}
+	if !eventually(func() bool { return strings.Contains(k.shown(), "ready>") }) {
+		s.t.Fatalf("no prompt:\n%s", k.shown())
+	}
+	return k
+}
+
+func (k *keyboard) shown() string {
+	text, _ := os.ReadFile(k.screen)
+	return string(text)
+}
+
+// press types keys, waits for the texts to appear in order, and returns what was shown since.
+func (k *keyboard) press(keys string, texts ...string) (shown string) {
+	before := len(k.shown())
+	_, err := io.WriteString(k.keys, keys)
+	check(k.s.t, err)
+	if !eventually(func() (found bool) {
+		shown = k.shown()[before:]
+		rest := shown
+		for _, text := range texts {
+			if _, rest, found = strings.Cut(rest, text); !found {
+				return false
+			}
+		}
+		return true
+	}) {
+		k.s.t.Fatalf("after %q, the shell never showed %q:\n%q", keys, texts, shown)
+	}
+	return shown
+}
+
+// expectWords types a line, and has the shell run it as the arguments of a program that prints them.
+func (k *keyboard) expectWords(typed, want string) {
+	const startOfLine = "\x01"
+	shown := k.press(typed+startOfLine+"./words \r", "]]\r\n", "ready>")
+	if !strings.Contains(shown, "[["+want+"]]") {
+		k.s.t.Errorf("%q became %q, want %q", typed, shown[strings.LastIndex(shown, "[["):strings.LastIndex(shown, "]]")], want)
+	}
+}
