@@ -16,9 +16,11 @@ type hit struct {
 	URI     string `json:"uri"`
 
 	inHeading, inText int
+	ofHeading         float64 // how much of the heading the query covers
 }
 
-// search ranks sections by the words in their heading, then by those in their text.
+// search ranks sections by the words in their heading, the shorter heading
+// first, and then by the words in their text.
 func search(pages []page, query string) []hit {
 	words := strings.Fields(strings.ToLower(query))
 	hits := []hit{}
@@ -28,14 +30,16 @@ func search(pages []page, query string) []hit {
 			if len(words) == 0 || wordsIn(text, words) < len(words) {
 				continue
 			}
+			inHeading := wordsIn(s.heading, words)
 			hits = append(hits, hit{
 				Page: p.name, Section: s.heading, Excerpt: excerpt(s, words), URI: p.uri(),
-				inHeading: wordsIn(s.heading, words), inText: occurrences(text, words),
+				inHeading: inHeading, inText: occurrences(text, words),
+				ofHeading: float64(inHeading) / float64(len(s.heading)+1),
 			})
 		}
 	}
 	slices.SortStableFunc(hits, func(a, b hit) int {
-		return cmp.Or(cmp.Compare(b.inHeading, a.inHeading), cmp.Compare(b.inText, a.inText))
+		return cmp.Or(cmp.Compare(b.inHeading, a.inHeading), cmp.Compare(b.ofHeading, a.ofHeading), cmp.Compare(b.inText, a.inText))
 	})
 	return hits
 }
