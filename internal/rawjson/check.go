@@ -3,8 +3,6 @@ package rawjson
 import (
 	"bytes"
 	"errors"
-
-	"github.com/tidwall/gjson"
 )
 
 // MaxDepth is how deeply JSON may nest.
@@ -18,50 +16,145 @@ var (
 
 // Check reports whether data is one JSON value, nested at most MaxDepth deep.
 // JSON from outside passes it before anything recursive reads it.
+//
+// Every result is checked, so this is one quick pass where gjson would need two slow ones.
 func Check(data []byte) error {
-	if tooDeep(data) {
+	switch end := checkValue(data, skipSpace(data, 0), MaxDepth); {
+	case end == tooDeep:
 		return ErrTooDeep
-	}
-	if !gjson.ValidBytes(data) {
+	case end == invalid || skipSpace(data, end) != len(data):
 		return ErrSyntax
 	}
 	return nil
 }
 
-func tooDeep(data []byte) bool {
-	if len(data) <= MaxDepth {
-		return false
+// Each check starts at data[i], and returns the index after what it read, or one of these.
+const (
+	invalid = -1
+	tooDeep = -2
+)
+
+func checkValue(data []byte, i, levels int) int {
+	if i >= len(data) {
+		return invalid
 	}
-	depth := 0
-	for i := 0; i < len(data); i++ {
-		switch data[i] {
-		case '"':
-			i = closingQuote(data, i)
-		case '{', '[':
-			if depth++; depth > MaxDepth {
-				return true
-			}
-		case '}', ']':
-			depth--
-		}
+	switch data[i] {
+	case '"':
+		return checkString(data, i)
+	case '{':
+		return checkContainer(data, i, '}', levels)
+	case '[':
+		return checkContainer(data, i, ']', levels)
+	case 't':
+		return checkWord(data, i, "true")
+	case 'f':
+		return checkWord(data, i, "false")
+	case 'n':
+		return checkWord(data, i, "null")
 	}
-	return false
+	return checkNumber(data, i)
 }
 
-// closingQuote finds the end of the string that opens at data[open], or len(data).
-func closingQuote(data []byte, open int) int {
-	for i := open + 1; ; i++ {
-		n := bytes.IndexByte(data[i:], '"')
-		if n < 0 {
-			return len(data)
+func checkContainer(data []byte, i int, closer byte, levels int) int {
+	if levels == 0 {
+		return tooDeep
+	}
+	if i = skipSpace(data, i+1); is(data, i, closer) {
+		return i + 1
+	}
+	for {
+		if closer == '}' {
+			if !is(data, i, '"') {
+				return invalid
+			}
+			if i = checkString(data, i); i < 0 {
+				return i
+			}
+			if i = skipSpace(data, i); !is(data, i, ':') {
+				return invalid
+			}
+			i = skipSpace(data, i+1)
 		}
-		i += n
-		backslashes := 0
-		for data[i-1-backslashes] == '\\' {
-			backslashes++
-		}
-		if backslashes%2 == 0 {
+		if i = checkValue(data, i, levels-1); i < 0 {
 			return i
 		}
+		if i = skipSpace(data, i); is(data, i, closer) {
+			return i + 1
+		}
+		if !is(data, i, ',') {
+			return invalid
+		}
+		i = skipSpace(data, i+1)
 	}
 }
+
+func checkString(data []byte, i int) int {
+	last := i
+	for i++; i < len(data); {
+		marks := special(word(data, i))
+		if marks == 0 {
+			if i += wordSize; i-last > stretch {
+				i = plainEnd(data, i)
+				last = i
+			}
+			continue
+		}
+		i += firstMarked(marks)
+		switch last = i; {
+		case data[i] == '"':
+			return i + 1
+		case data[i] != '\\' || i+1 == len(data):
+			return invalid
+		case shortEscapes[data[i+1]] != 0:
+			i += 2
+		default:
+			if _, ok := codeUnit(data[i:]); !ok {
+				return invalid
+			}
+			i += escapeLen
+		}
+	}
+	return invalid
+}
+
+func checkWord(data []byte, i int, word string) int {
+	if !bytes.HasPrefix(data[i:], []byte(word)) {
+		return invalid
+	}
+	return i + len(word)
+}
+
+func checkNumber(data []byte, i int) int {
+	if data[i] == '-' {
+		i++
+	}
+	if is(data, i, '0') {
+		i++
+	} else {
+		i = checkDigits(data, i)
+	}
+	if is(data, i, '.') {
+		i = checkDigits(data, i+1)
+	}
+	if is(data, i, 'e') || is(data, i, 'E') {
+		if i++; is(data, i, '+') || is(data, i, '-') {
+			i++
+		}
+		i = checkDigits(data, i)
+	}
+	return i
+}
+
+func checkDigits(data []byte, i int) int {
+	start := i
+	for i < len(data) && data[i]-'0' <= 9 {
+		i++
+	}
+	if i == start {
+		return invalid
+	}
+	return i
+}
+
+// is reports whether data has c at i, which may be out of range.
+func is(data []byte, i int, c byte) bool { return uint(i) < uint(len(data)) && data[i] == c }

@@ -10,7 +10,7 @@ import (
 func Runs(data []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for start := skipSpace(data, 0); start < len(data); {
-			end := runEnd(data, start)
+			end := max(nextSpace(data, start), start+1) // a stray control character must not stall it
 			if !yield(data[start:end]) {
 				return
 			}
@@ -32,15 +32,4 @@ func Compact(data []byte) json.RawMessage {
 		out = append(out, run...)
 	}
 	return out
-}
-
-func runEnd(data []byte, i int) int {
-	for ; i < len(data); i++ {
-		if c := data[i]; c == '"' {
-			i = closingQuote(data, i)
-		} else if isSpace(c) {
-			return i
-		}
-	}
-	return len(data)
 }

@@ -170,19 +170,3 @@ func valueEnd(data []byte, i int) int {
 	}
 	return i
 }
-
-func containerEnd(data []byte, i int) int {
-	for depth := 0; i < len(data); i++ {
-		switch data[i] {
-		case '"':
-			i = closingQuote(data, i)
-		case '{', '[':
-			depth++
-		case '}', ']':
-			if depth--; depth == 0 {
-				return i + 1
-			}
-		}
-	}
-	return len(data)
-}

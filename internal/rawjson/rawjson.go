@@ -5,6 +5,7 @@ package rawjson
 import (
 	"bytes"
 	"encoding/json"
+	"strings"
 	"unsafe"
 
 	"github.com/tidwall/gjson"
@@ -35,6 +36,10 @@ func Marshal(v any) (json.RawMessage, error) {
 
 // Quote is s as a JSON string.
 func Quote(s string) json.RawMessage {
+	// Each line of a batch needs a few, and most have nothing to escape.
+	if !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
+		return append(append(append(make([]byte, 0, len(s)+2), '"'), s...), '"')
+	}
 	quoted, _ := Marshal(s) // a string always encodes
 	return quoted
 }

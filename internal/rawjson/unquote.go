@@ -2,6 +2,7 @@ package rawjson
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"unicode/utf16"
@@ -53,36 +54,30 @@ func unquote(quoted []byte, embedded bool) []byte {
 	if bytes.IndexByte(src, '\\') < 0 {
 		return src
 	}
-	dst := make([]byte, 0, len(src))
-	for {
-		n := bytes.IndexByte(src, '\\')
-		if n < 0 || n == len(src)-1 {
-			return append(dst, src...)
+	// A whole word is copied at each step, of which only the part before an escape counts.
+	dst, n := make([]byte, len(src)+wordSize), 0
+	for i := 0; i < len(src); {
+		w := word(src, i)
+		binary.LittleEndian.PutUint64(dst[n:], w)
+		escapes := equalTo(w, '\\')
+		if escapes == 0 {
+			i, n = i+wordSize, n+min(wordSize, len(src)-i)
+			continue
 		}
-		dst, src = append(dst, src[:n]...), src[n:]
-		if src[1] == 'u' {
-			dst, src = unescapeRune(dst, src, embedded)
-		} else {
-			dst, src = append(dst, unescapeByte(src[1])), src[2:]
+		i, n = i+firstMarked(escapes), n+firstMarked(escapes)
+		if i+1 < len(src) && src[i+1] != 'u' {
+			dst[n] = shortEscapes[src[i+1]]
+			i, n = i+2, n+1
+			continue
 		}
+		text, rest := unescapeRune(dst[:n], src[i:], embedded)
+		i, n = len(src)-len(rest), len(text)
 	}
+	return dst[:n]
 }
 
-func unescapeByte(c byte) byte {
-	switch c {
-	case 'n':
-		return '\n'
-	case 't':
-		return '\t'
-	case 'r':
-		return '\r'
-	case 'b':
-		return '\b'
-	case 'f':
-		return '\f'
-	}
-	return c
-}
+// shortEscapes holds what a backslash and a byte stand for, or 0.
+var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
 const escapeLen = len(`\u0000`)
 
@@ -90,7 +85,7 @@ const escapeLen = len(`\u0000`)
 func unescapeRune(dst, src []byte, embedded bool) (_, rest []byte) {
 	r, ok := codeUnit(src)
 	if !ok {
-		return append(dst, src[:2]...), src[2:]
+		return append(dst, src[0]), src[1:]
 	}
 	rest = src[escapeLen:]
 	if !utf16.IsSurrogate(r) {
@@ -114,13 +109,4 @@ func codeUnit(src []byte) (rune, bool) {
 	var unit [2]byte
 	_, err := hex.Decode(unit[:], src[2:escapeLen])
 	return rune(unit[0])<<8 | rune(unit[1]), err == nil
-}
-
-// escaped reports whether an odd number of backslashes stands before index i.
-func escaped(data []byte, i int) bool {
-	odd := false
-	for ; i > 0 && data[i-1] == '\\'; i-- {
-		odd = !odd
-	}
-	return odd
 }
