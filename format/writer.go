@@ -46,12 +46,15 @@ func (w writer) textLine(text []byte) {
 }
 
 func (w writer) compact(value json.RawMessage) {
-	if w.screen.Terminal {
+	switch {
+	case w.screen.Terminal:
 		w.painted(rawjson.Compact(value))
-		return
-	}
-	for run := range rawjson.Runs(value) {
-		w.put(run)
+	case len(value) > 0 && value[0] == '"' && value[len(value)-1] == '"':
+		w.put(value) // spares a long text one pass
+	default:
+		for run := range rawjson.Runs(value) {
+			w.put(run)
+		}
 	}
 }
 

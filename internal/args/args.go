@@ -8,6 +8,7 @@ package args
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -108,6 +109,23 @@ func (s *Schema) Build(a api.Arguments) (json.RawMessage, error) {
 		return nil, p.report(private)
 	}
 	return object, nil
+}
+
+// Value types and checks a single argument, from one field or more, whose keys
+// are ignored. Its error continues a sentence that begins with the name.
+func (s *Schema) Value(name string, fields []api.Field) (json.RawMessage, error) {
+	n := s.root.member(name, nil)
+	value := typed(n, fields[0])
+	if len(fields) > 1 {
+		if !n.meant.has(arrayKind) {
+			return nil, errors.New("takes one value, not several")
+		}
+		value = repeated(n, fields)
+	}
+	if p := check(n, value); p != nil {
+		return nil, errors.New(p.complaint(false))
+	}
+	return value, nil
 }
 
 func (s *Schema) withFields(base json.RawMessage, a api.Arguments) (json.RawMessage, error) {

@@ -10,10 +10,6 @@ import (
 	"mcpx/internal/rawjson"
 )
 
-// maxWeight bounds the schemas that one value is held against. A few references
-// that each use the next twice would otherwise stand for billions.
-const maxWeight = 5000
-
 // compiler turns a document into a graph of nodes.
 type compiler struct {
 	document json.RawMessage
@@ -34,9 +30,9 @@ func compile(document json.RawMessage) *node {
 	for i := 0; i < len(c.unread); i++ {
 		c.read(c.unread[i].node, c.unread[i].schema)
 	}
-	weights := map[*node]int{}
+	settled := map[*node]bool{}
 	for _, n := range c.nodes {
-		settle(n, weights)
+		settle(n, settled)
 	}
 	return root
 }
@@ -166,30 +162,26 @@ func (c *compiler) readObjectKeyword(n *node, keyword string, value json.RawMess
 	}
 }
 
-// settle works out what n admits, given the schemas that it is combined with,
-// and returns how many those are. It cuts a reference by which a schema is part
-// of itself, so that whatever follows all and unions comes to an end.
-func settle(n *node, weights map[*node]int) int {
-	const inProgress = -1
-	if weight := weights[n]; weight != 0 {
-		return weight
+// settle sums up n after its parts. It cuts a reference by which a schema is part
+// of itself, so that whatever follows all and unions comes to an end. A node is
+// in settled from when its turn begins, and true there once it is over.
+func settle(n *node, settled map[*node]bool) {
+	if settled[n] {
+		return
 	}
-	weights[n] = inProgress
-	weight := 1
+	settled[n] = false
 	for _, parts := range append([][]*node{n.all}, n.unions...) {
 		for i, part := range parts {
-			if weights[part] == inProgress {
+			if done, begun := settled[part]; begun && !done {
 				parts[i] = anything()
 			}
-			weight += settle(parts[i], weights)
+			settle(parts[i], settled)
 		}
 	}
-	n.inferKinds()
-	if n.kinds == 0 || weight > maxWeight {
+	if !n.sumUp() {
 		description := n.description
-		*n, weight = *anything(), 1
+		*n = *anything()
 		n.description = description
 	}
-	weights[n] = weight
-	return weight
+	settled[n] = true
 }

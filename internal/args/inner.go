@@ -65,7 +65,7 @@ func (n *node) inner(own func(*node) *node, skip func(alternative *node) bool) *
 			combined.unions = append(combined.unions, inner)
 		}
 	}
-	if combined.inferKinds(); combined.kinds == 0 || len(combined.all)+len(combined.unions) == 0 {
+	if !combined.sumUp() || combined.weight == 0 {
 		return nil
 	}
 	return combined

@@ -7,6 +7,10 @@ import (
 	"slices"
 )
 
+// maxWeight bounds the schemas that one value is held against. A few references
+// that each use the next twice would otherwise stand for billions.
+const maxWeight = 5000
+
 // node is one schema. Nothing changes it once it is compiled.
 type node struct {
 	// kinds is what a value may be, and meant what text is read as. They differ
@@ -17,6 +21,7 @@ type node struct {
 
 	all    []*node   // $ref and allOf
 	unions [][]*node // anyOf and oneOf
+	weight int       // how many schemas those stand for
 
 	names      []string // of the properties, in order
 	properties map[string]*node
@@ -52,7 +57,7 @@ func (n *node) addProperty(name string, schema *node) {
 	n.properties[name] = schema
 }
 
-// inferKinds narrows n's own type by its enum and its parts, whose kinds are known.
+// inferKinds narrows n's own type by its enum, and guesses what is meant where it has none.
 func (n *node) inferKinds() {
 	var listed kinds
 	for _, value := range n.enum {
@@ -71,13 +76,21 @@ func (n *node) inferKinds() {
 	case n.items != nil || n.tuple != nil:
 		n.meant = arrayKind
 	}
+}
+
+// sumUp works out what n admits, once that is known of its parts. It reports
+// whether n makes sense: it admits something, and is not too large to follow.
+func (n *node) sumUp() bool {
+	n.inferKinds()
 	for _, part := range n.all {
 		n.kinds, n.meant = n.kinds&part.kinds, n.meant&part.meant
+		n.weight += 1 + part.weight
 	}
 	for _, alternatives := range n.unions {
 		var some, meant kinds
 		for _, alternative := range alternatives {
 			some, meant = some|alternative.kinds, meant|alternative.meant
+			n.weight += 1 + alternative.weight
 		}
 		n.kinds, n.meant = n.kinds&some, n.meant&meant
 	}
@@ -87,6 +100,7 @@ func (n *node) inferKinds() {
 	if n.nullable && n.kinds != 0 {
 		n.kinds, n.meant = n.kinds|nullKind, n.meant|nullKind
 	}
+	return n.kinds != 0 && n.weight <= maxWeight
 }
 
 // parts yields n and each schema that it is combined with, as far as they admit k.

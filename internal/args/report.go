@@ -33,12 +33,15 @@ func (p *problem) report(private bool) *api.Error {
 	case path == "":
 		return api.Errorf(api.Usage, "the arguments are none that the schema allows").WithHint(sendAnyway)
 	}
+	return api.Errorf(api.Usage, "argument %s %s", path, p.complaint(private)).WithHint("%s", p.advice(path))
+}
+
+func (p *problem) complaint(private bool) string {
 	got := string(p.value)
 	if private || len(got) > longestShown {
 		got = "the " + typeName(ofKinds(kindOf(p.value)), 0) + " given"
 	}
-	return api.Errorf(api.Usage, "argument %s must be %s, not %s", path, expectation(p.schema), got).
-		WithHint("%s", p.advice(path))
+	return "must be " + expectation(p.schema) + ", not " + got
 }
 
 func (p *problem) advice(path string) string {

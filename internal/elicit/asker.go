@@ -44,7 +44,7 @@ func (a *Asker) Ask(ctx context.Context, params json.RawMessage) (json.RawMessag
 	}
 	open := slices.DeleteFunc(slices.Clone(q.fields), func(f field) bool { return given[f.Name] != nil })
 	if (a.Yes || len(given) > 0) && !slices.ContainsFunc(open, field.needsAnswer) {
-		if err := a.checkSpelling(q, open); err != nil {
+		if err := a.checkSpelling(open); err != nil {
 			return nil, err
 		}
 		if q.url != "" && a.Note != nil {
@@ -98,13 +98,13 @@ func (a *Asker) answersTo(q question) (values, error) {
 
 // checkSpelling keeps a default from being sent in place of an answer whose
 // key was mistyped. Any other stray answer may be meant for a later question.
-func (a *Asker) checkSpelling(q question, open []field) error {
+func (a *Asker) checkSpelling(open []field) error {
 	var names []string
 	for _, f := range open {
 		names = append(names, f.Name)
 	}
 	for _, key := range a.Unused() {
-		if hint := suggest.DidYouMean(key, names); hint != "" && !q.has(key) {
+		if hint := suggest.DidYouMean(key, names); hint != "" {
 			return api.Errorf(api.InputRequired, "the server's question was declined: it has no field %s", key).WithHint("%s", hint)
 		}
 	}

@@ -23,7 +23,8 @@ import (
 // field is one property of a form.
 type field struct {
 	args.Param
-	schema gjson.Result
+	schema gjson.Result // its own
+	form   *args.Schema
 }
 
 func (f field) isList() bool { return f.Type == "array" || strings.HasSuffix(f.Type, "[]") }
@@ -79,19 +80,10 @@ func (f field) titles() []string {
 // parse types the answers to f as a tool's arguments are typed, and holds them to f's limits.
 // Its error continues a sentence that begins with the field's name.
 func (f field) parse(answers []api.Field) (json.RawMessage, error) {
-	const key = "value"
-	schema := fmt.Sprintf(`{"properties":{%q:%s}}`, key, cmp.Or(f.schema.Raw, "{}"))
-	answers = slices.Clone(answers)
-	for i := range answers {
-		answers[i].Key = key
-	}
-	object, err := args.Parse([]byte(schema)).Build(api.Arguments{Fields: answers})
+	value, err := f.form.Value(f.Name, answers)
 	if err != nil {
-		// The message begins "argument value" or "argument value.1".
-		words := strings.SplitN(err.Error(), " ", 3)
-		return nil, errors.New(words[len(words)-1])
+		return nil, err
 	}
-	value := rawjson.Get(object, key)
 	return value, f.checkLimits(rawjson.View(value))
 }
 

@@ -3,7 +3,6 @@ package elicit
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -29,14 +28,11 @@ func parseQuestion(params json.RawMessage) question {
 		q.url = p.Get("url").Str
 		return q
 	}
-	for _, param := range args.Parse(rawjson.Bytes(schema)).Params() {
-		q.fields = append(q.fields, field{param, schema.Get("properties." + gjson.Escape(param.Name))})
+	form := args.Parse(rawjson.Bytes(schema))
+	for _, param := range form.Params() {
+		q.fields = append(q.fields, field{param, schema.Get("properties." + gjson.Escape(param.Name)), form})
 	}
 	return q
-}
-
-func (q question) has(name string) bool {
-	return slices.ContainsFunc(q.fields, func(f field) bool { return f.Name == name })
 }
 
 // Unanswered is the error for a question that nobody was there to answer. It

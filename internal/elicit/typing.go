@@ -23,7 +23,7 @@ func (f field) instruction() string {
 	what := f.kind()
 	switch {
 	case f.isList():
-		what = "any number, separated by commas, or none"
+		what = "choose several, with commas, or none"
 	case f.Enum != nil:
 		what = "choose one"
 	case f.Type == "boolean":

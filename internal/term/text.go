@@ -82,7 +82,7 @@ func Wrap(text, indent string, columns int) string {
 	var out strings.Builder
 	for line := range strings.Lines(strings.TrimSpace(text)) {
 		used := 0
-		for word := range strings.SplitSeq(OneLine(line), " ") {
+		for word := range strings.FieldsSeq(OneLine(line)) {
 			gap := " "
 			if used == 0 {
 				gap = indent

@@ -1,0 +1,93 @@
+package format
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+	"pgregory.net/rapid"
+
+	"mcpx/internal/api"
+)
+
+func TestPathsInTheStyleOfJQAreRefused(t *testing.T) {
+	const noForm = "pipe the output to jq"
+	for path, want := range map[string]string{
+		".a":                    "--pick a",
+		"a[0]":                  "--pick a.0",
+		".":                     "--pick @this",
+		".a[0][1].b?":           "--pick a.0.1.b",
+		".items[].name":         "--pick 'items.#.name'",
+		"items[*].name":         "--pick 'items.#.name'",
+		".items[] | .name":      "--pick 'items.#.name'",
+		".items[]":              "--pick items",
+		".items | length":       "--pick 'items.#'",
+		"[0].name":              "--pick 0.name",
+		"a[-1]":                 "--pick a.@reverse.0",
+		`.["x.y"]`:              `--pick 'x\.y'`,
+		".a[1:3]":               noForm,
+		".a | keys":             noForm,
+		".[] | select(.n == 1)": noForm,
+	} {
+		err := api.AsError(Options{Pick: path}.Validate())
+		if err == nil || err.Kind != api.Usage || !strings.HasSuffix(err.Hint, want) {
+			t.Errorf("%s: got %+v, want a hint that ends in %s", path, err, want)
+		}
+	}
+}
+
+func TestGJSONPathsPass(t *testing.T) {
+	for _, path := range []string{
+		"a.0.b", "#.name", `a\[0\]`, "[a,b]", "[0,1]", "a.[b,c]", `{"x":[a,b]}`, "a|[b]", `#(name=="x[0]").id`,
+		`#[name=="x"]`, `@pretty:{"a":[1]}`, "[a,![1]]", `\.hidden`,
+	} {
+		if err := (Options{Pick: path}).Validate(); err != nil {
+			t.Errorf("%s: %v", path, err)
+		}
+	}
+}
+
+func TestNoMatchIsNullAndOneNote(t *testing.T) {
+	out, notes := printed(t, Options{Pick: "nmae"}, func(p *Printer) error {
+		_ = p.Value([]byte(`{"id":1,"name":"a"}`))
+		return p.Value([]byte(`{}`))
+	})
+	if want := "--pick nmae matches nothing; the value has the keys id, name\n"; out != "null\nnull\n" || notes != want {
+		t.Errorf("got %q and %q", out, notes)
+	}
+	if out, notes := printed(t, Options{Pick: "a"}, call(texts(`{"a":null}`))); out != "null\n" || notes != "" {
+		t.Errorf("a null that is there gave %q and %q", out, notes)
+	}
+}
+
+func TestPlainPathsFindWhatGJSONFinds(t *testing.T) {
+	const value = `{"a": [1.0, {"b": "x\n", "0": [[], 2]}], "b": {"a": null, "1": true}, "a": {"b": 3}, "a b": 4, "\u0063": 5}`
+	rapid.Check(t, func(t *rapid.T) {
+		steps := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c", "a b", "0", "1", "01", "+1", "-1", "#", ""}), 1, 4).Draw(t, "steps")
+		path := strings.Join(steps, ".")
+		if got, want := string(lookup([]byte(value), path)), gjson.Get(value, path).Raw; got != want {
+			t.Fatalf("%s: got %s, want %s", path, got, want)
+		}
+	})
+}
+
+func FuzzOutputIsOneLineOfJSON(f *testing.F) {
+	f.Add(texts(`{"a": [1, "b"]}`, "c"), "0.a.#")
+	f.Add(`{"structuredContent":{"a":"{x"}}`, "a.@fromstr")
+	f.Add(`{"content":[{"type":"resource","resource":{"text":"a"}}]}`, "[type,!nan]")
+	f.Add(`[]`, ".a[")
+	f.Fuzz(func(t *testing.T, body, path string) {
+		opts := Options{Pick: path, SaveDir: "/dev/null"}
+		if !json.Valid([]byte(body)) || checkPath(path) != nil {
+			return
+		}
+		var out strings.Builder
+		if err := New(&out, opts).Call([]byte(body)); err != nil {
+			return // it holds media, for which there is no place
+		}
+		if line := out.String(); !json.Valid([]byte(line)) || strings.Index(line, "\n") != len(line)-1 {
+			t.Fatalf("got %q", line)
+		}
+	})
+}
