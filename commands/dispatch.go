@@ -32,10 +32,10 @@ func newDispatch(a *app) *command {
 		},
 		flags: []*option{formatFlag(&modelAPI, "read a reply of openai or anthropic")},
 		run: func(ctx context.Context, operands []string) error {
-			box := a.toolbox(operands, a.callableServers)
-			if err := a.checkServers(operands); err != nil {
+			if _, err := a.checkOperands(operands); err != nil {
 				return err
 			}
+			box := a.toolbox(operands, a.callableServers)
 			if modelAPI == "" {
 				return dispatchLines(ctx, a, box)
 			}
@@ -54,16 +54,6 @@ func (a *app) callableServers() ([]string, error) {
 		a.warn("%v", err)
 	}
 	return a.knownServers(), nil
-}
-
-// checkServers finds a wrong operand before any input is taken.
-func (a *app) checkServers(operands []string) error {
-	for _, operand := range operands {
-		if _, err := a.resolve(operand); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func dispatchLines(ctx context.Context, a *app, box *toolbox.Box) error {

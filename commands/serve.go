@@ -1,10 +1,10 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"mcpx/internal/gateway"
 	"mcpx/internal/paths"
@@ -29,12 +29,11 @@ func newServe(a *app) *command {
 }
 
 func runServe(ctx context.Context, a *app, operands []string) error {
-	// If mcpx started this process, this is the name of the entry that stands for it.
-	self, nested := os.LookupEnv("MCPX_CHILD")
-	if nested && slices.Contains(operands, self) {
-		return gateway.LoopError(self)
+	servers, err := a.checkOperands(operands)
+	for _, server := range servers {
+		err = cmp.Or(err, gateway.CheckCommand(server))
 	}
-	if err := a.checkServers(operands); err != nil {
+	if err != nil {
 		return err
 	}
 	if a.interactive() {
@@ -50,8 +49,9 @@ func runServe(ctx context.Context, a *app, operands []string) error {
 			a.warn("%v", err)
 			err = nil
 		}
-		return slices.DeleteFunc(names, func(name string) bool { return name == self }), err
+		return names, err
 	})
+	_, nested := os.LookupEnv("MCPX_CHILD")
 	return gateway.Serve(ctx, a.stdin, a.stdout, gateway.Options{Box: box, Origin: a.configOrigin(), Nested: nested, Report: a.report})
 }
 

@@ -41,3 +41,18 @@ func (a *app) knownServers() []string {
 	}
 	return names
 }
+
+// checkOperands finds a mistyped SERVER before any input is taken, and returns
+// the servers that resolve. One broken entry among several is no error here.
+func (a *app) checkOperands(operands []string) ([]*api.Server, error) {
+	var servers []*api.Server
+	for _, operand := range operands {
+		server, err := a.resolve(operand)
+		if err == nil {
+			servers = append(servers, server)
+		} else if kind := api.AsError(err).Kind; kind == api.NotFound || kind == api.Usage || len(operands) == 1 {
+			return nil, err
+		}
+	}
+	return servers, nil
+}

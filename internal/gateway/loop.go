@@ -2,6 +2,8 @@ package gateway
 
 import (
 	"context"
+	"os"
+	"slices"
 
 	"mcpx/internal/api"
 	"mcpx/internal/rawjson"
@@ -15,7 +17,7 @@ type loopMarker struct {
 	Origin string `json:"origin"`
 }
 
-// admit readies a server for use, unless that could close a loop. It needs only
+// admit readies a server for use, unless that could close a loop. It needs at most
 // the server's handshake, which a gateway answers without asking anybody.
 //
 // A gateway of another origin, say over ssh, is a fair server. But a nested one
@@ -26,13 +28,16 @@ func (g *gateway) admit(ctx context.Context, server *api.Server) error {
 	known := g.admitted[server.Name] == key
 	g.mu.Unlock()
 	if !known {
+		if err := CheckCommand(server); err != nil {
+			return err
+		}
 		info, err := g.Box.Get(ctx, api.OpInfo, server)
 		if err != nil {
 			return err
 		}
 		origin := rawjson.View(info).Get("capabilities.experimental." + loopCapability + ".origin")
 		if origin.Exists() && (g.Nested || origin.Str == g.Origin) {
-			return LoopError(server.Name)
+			return loopError(server.Name)
 		}
 		g.mu.Lock()
 		g.admitted[server.Name] = key
@@ -42,8 +47,21 @@ func (g *gateway) admit(ctx context.Context, server *api.Server) error {
 	return nil
 }
 
-// LoopError refuses the server with this name.
-func LoopError(server string) *api.Error {
+// CheckCommand refuses a server whose command line shows it to be mcpx serve, without starting it.
+func CheckCommand(server *api.Server) error {
+	if server.Process == nil || !slices.Contains(server.Process.Args, "serve") {
+		return nil
+	}
+	path, _ := os.Executable() // what cannot be told here, the handshake tells
+	own, _ := os.Stat(path)
+	other, _ := os.Stat(server.Process.Path)
+	if os.SameFile(own, other) {
+		return loopError(server.Name)
+	}
+	return nil
+}
+
+func loopError(server string) *api.Error {
 	err := api.Errorf(api.Config, "refusing to serve %s: it is mcpx serve itself, which would be a loop", server)
 	err.Server = server
 	return err.WithHint("name the servers that you want: mcpx serve SERVER...")
