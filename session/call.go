@@ -150,8 +150,8 @@ func (op *operation) send(l *link, call preparedCall) (json.RawMessage, error) {
 		result, err = op.awaitTask(l, result)
 	}
 	switch e := api.AsError(err); {
-	case op.unanswered.Load() != nil && (e == nil || e.Kind == api.Tool):
-		return result.body, op.unanswered.Load()
+	case (e == nil || e.Kind == api.Tool) && op.missingInput() != nil:
+		return result.body, op.missingInput()
 	case e != nil && call.tool.definition == nil && (hasCode(e, jsonrpc.CodeInvalidParams) || hasCode(e, jsonrpc.CodeMethodNotFound)):
 		e.Kind = api.NotFound
 		return nil, e

@@ -28,6 +28,7 @@ type operation struct {
 	answered   bool
 	asking     atomic.Int32 // questions that the caller is looking at
 	unanswered atomic.Pointer[api.Error]
+	doubt      atomic.Pointer[doubt]
 
 	mu     sync.Mutex
 	caller api.Caller // zero once the request has returned

@@ -54,7 +54,7 @@ func (op *operation) getPrompt(l *link) (json.RawMessage, error) {
 func (op *operation) inquire(l *link, method string, p *params) (json.RawMessage, error) {
 	defer l.attend(op)()
 	result, err := op.converse(l, method, nil, p)
-	if unanswered := op.unanswered.Load(); unanswered != nil {
+	if unanswered := op.missingInput(); unanswered != nil {
 		return result.body, unanswered
 	}
 	return result.body, err

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -20,7 +21,7 @@ import (
 
 // abandonedFor is how long a server is suspected of working on a request that
 // was given up. One that obeys a cancellation never says that it has stopped.
-const abandonedFor = time.Minute
+const abandonedFor = 30 * time.Second
 
 // attend makes op a receiver of the server's progress and questions, until the function returned is called.
 func (l *link) attend(op *operation) (leave func()) {
@@ -140,18 +141,39 @@ func listRoots(dirs []string) (json.RawMessage, error) {
 	return rawjson.Marshal(result)
 }
 
+// doubt notes that a question was declined because it could be anybody's. The
+// calls in flight are told. One of them now rests on a refusal that its caller
+// did not give, and that is taken to be the first that comes back promptly.
+func (l *link) doubt() {
+	d := &doubt{at: time.Now(), err: api.Errorf(api.InputRequired,
+		"declined a question from %s: it did not say which call it was for, and there were several", l.session.name()).
+		WithHint("if this call needs an answer, make it alone, or with a --session of its own")}
+	l.session.log.Eventf("%s", d.err.Message)
+	for _, op := range l.concerned(nil) {
+		op.doubt.Store(d)
+		op.notef("%s", d.err.Message)
+	}
+}
+
+type doubt struct {
+	at     time.Time
+	err    *api.Error
+	placed atomic.Bool
+}
+
+// missingInput is the error for a question of op's that went unanswered, or nil. It is asked when op's answer has come.
+func (op *operation) missingInput() *api.Error {
+	if d := op.doubt.Swap(nil); d != nil && time.Since(d.at) < 5*time.Second && d.placed.CompareAndSwap(false, true) {
+		op.unanswered.CompareAndSwap(nil, d.err)
+	}
+	return op.unanswered.Load()
+}
+
 // elicit puts a question to asker's caller, and declines it if that gives no answer.
 func (l *link) elicit(asker *operation, question json.RawMessage) json.RawMessage {
 	declined := json.RawMessage(`{"action":"decline"}`)
 	if asker == nil {
-		const reason = "declined a question from %s: it did not say which call it was for, and another may have caused it"
-		l.session.log.Eventf(reason, l.session.name())
-		for _, op := range l.concerned(nil) {
-			op.notef(reason, l.session.name())
-			// It may have been theirs, and then their result rests on a refusal that they did not give.
-			op.unanswered.CompareAndSwap(nil, api.Errorf(api.InputRequired, reason, l.session.name()).
-				WithHint("if this call needs an answer, make it alone, or with a --session of its own"))
-		}
+		l.doubt()
 		return declined
 	}
 

@@ -93,12 +93,12 @@ func (l *link) exchangeFor(m message, via *exchange) *exchange {
 		delete(l.abandoned, id)
 		return l.pending[id]
 	}
-	// An error without an id can still be placed if only one request could have caused it.
+	// An error without an id may be how an older server turns the probe down.
 	if via != nil || len(l.pending) != 1 {
 		return via
 	}
 	for _, x := range l.pending {
-		if x.method == "server/discover" || rawjson.View(m.error).Get("code").Int() == jsonrpc.CodeParseError {
+		if x.method == "server/discover" {
 			return x
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -25,6 +26,7 @@ type stdioConn struct {
 	ready      []*jsonrpc.Response
 	writing    chan struct{} // a lock that can be waited for with a context
 	stderrDone chan struct{}
+	closed     atomic.Bool
 }
 
 func newStdioConn(l *link) *stdioConn {
@@ -61,8 +63,10 @@ func (c *stdioConn) Read(context.Context) (jsonrpc.Message, error) {
 
 // lose ends the link over a broken pipe, with the best reason that can be found.
 func (c *stdioConn) lose(err error) {
-	if !c.link.alive() || errors.Is(err, errTooLarge) {
+	if errors.Is(err, errTooLarge) {
 		c.link.lose(err)
+	}
+	if !c.link.alive() || c.closed.Load() {
 		return
 	}
 	lost := &lostError{reason: "it closed its standard input or output", exited: true}
@@ -153,6 +157,7 @@ func writeWithoutWaiting(f *os.File, data []byte) (n int, err error) {
 
 // Close returns when the server and all its children are gone.
 func (c *stdioConn) Close() error {
+	c.closed.Store(true)
 	p := c.link.process
 	p.Stop()
 	<-c.stderrDone
