@@ -10,6 +10,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -95,6 +96,7 @@ func serve(handler http.Handler, secure *tls.Config) (*httptest.Server, string) 
 		return server, server.URL
 	}
 	server.TLS = secure
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // tests fail handshakes on purpose
 	server.StartTLS()
 	return server, strings.Replace(server.URL, "127.0.0.1", "mcp.test", 1)
 }

@@ -48,14 +48,18 @@ func openAccount(server *api.Server) (*account, error) {
 			WithHint("give it its credentials under env in the config, or with --env")
 	}
 	if server.Remote.OAuth.TokenFile == "" {
-		return nil, api.Errorf(api.Config, "OAuth is turned off for %s", server.Name).
-			WithHint("turn it on in %s", server.Source)
+		return nil, notUsed(server)
 	}
 	base, err := network.Transport(server.Proxy, server.Remote.TLS)
 	if err != nil {
 		return nil, err
 	}
 	return newAccount(base, server), nil
+}
+
+func notUsed(server *api.Server) error {
+	return api.Errorf(api.Config, "%s does not use OAuth: it has credentials of its own, or its entry turns OAuth off", server.Name).
+		WithHint("to use OAuth, take out its Authorization header, a password in its URL, and auth: none or oauth: false")
 }
 
 // LoginID identifies the login that a server's requests are made under, and is

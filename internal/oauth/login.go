@@ -31,8 +31,7 @@ func Login(ctx context.Context, server *api.Server, user User) (scopes []string,
 		return nil, err
 	}
 	if server.Remote.Headers["Authorization"] != "" || a.url.User != nil {
-		return nil, api.Errorf(api.Config, "%s has credentials of its own, so a login would never be used", server.Name).
-			WithHint("to use OAuth, take out its Authorization header, or the user and password in its URL")
+		return nil, notUsed(server)
 	}
 	var g *grant
 	if a.config.ClientCredentials {
@@ -71,7 +70,7 @@ func (a *account) login(ctx context.Context, user User) (*grant, error) {
 		return nil, err
 	}
 	defer redirects.close()
-	// Saved now, so that a login that is abandoned does not register again.
+	// Saved now, so that a login that is declined does not register again.
 	if err := a.store.update(ctx, func(r *record) { r.Client, r.StepUp = c, saved.StepUp }); err != nil {
 		return nil, err
 	}
@@ -141,8 +140,12 @@ func (a *account) authorize(ctx context.Context, found *authority, blank *grant,
 	address := request.AuthCodeURL(state, oauth2.S256ChallengeOption(verifier), oauth2.SetAuthURLParam("resource", found.resource))
 	reply, err := redirects.await(ctx, user, address)
 	if err != nil {
-		return nil, a.denied("the login to %s was not approved in time", a.server.Name).
-			WithHint("log in again; if the page did not know this client, first run: %s", a.command("logout"))
+		// A server that has forgotten a client says so on its page, and sends no redirect.
+		a.forgetRegistration(&blank.Client)
+		return nil, a.needsLogin("the login to %s was not approved in time", a.server.Name)
+	}
+	if code := reply.Get("error"); code == "invalid_client" || code == "unauthorized_client" {
+		a.forgetRegistration(&blank.Client)
 	}
 	if err := a.checkReply(reply, found, state); err != nil {
 		return nil, err
@@ -153,13 +156,20 @@ func (a *account) authorize(ctx context.Context, found *authority, blank *grant,
 		"code_verifier": {verifier},
 		"redirect_uri":  {request.RedirectURL},
 	})
-	if clientRefused(err) && blank.Client.Registered {
-		_ = a.store.update(ctx, func(r *record) { r.Client = nil }) // so that the next login registers anew
+	if clientRefused(err) {
+		a.forgetRegistration(&blank.Client)
 	}
 	if err != nil {
 		return nil, a.tokenFailure(blank, "the authorization code", err, reply.Get("code"), verifier)
 	}
 	return g, nil
+}
+
+// forgetRegistration has the next login register anew. It works after Ctrl-C too.
+func (a *account) forgetRegistration(c *client) {
+	ctx, cancel := context.WithTimeout(context.Background(), adviceTimeout)
+	defer cancel()
+	_ = a.store.update(ctx, func(saved *record) { saved.dropRegistration(c) })
 }
 
 // checkReply makes sure that a redirect answers this login, and comes from the

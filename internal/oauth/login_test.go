@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"context"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/ed25519"
@@ -38,6 +39,21 @@ func TestLoginRegistersAgainOnlyWhenItMust(t *testing.T) {
 
 	w.config().RedirectPort = squatter.port
 	wantError(t, w.login(), api.Auth, "oauth.redirect_port")
+}
+
+func TestLoginRecoversFromAForgottenClient(t *testing.T) {
+	w := newWorld(t).loggedIn()
+	w.ForgetClients()
+	wantError(t, w.login(), api.Auth, "unauthorized_client")
+	w.loggedIn().wantCount("register", 2)
+
+	// Most servers show an error page instead, and the user presses Ctrl-C.
+	w.ForgetClients()
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	_, err := Login(ctx, w.server, User{Tell: func(string) { interrupt() }, Input: strings.NewReader("")})
+	wantError(t, err, api.Auth, "not approved")
+	w.loggedIn().wantCount("register", 3)
 }
 
 func TestSecretIsShownInTheWayThatWorks(t *testing.T) {

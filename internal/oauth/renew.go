@@ -56,9 +56,7 @@ func (saved *record) dropRefused(c *client, err error) bool {
 	case !ok || answer.temporary():
 		return false
 	case answer.Code == "invalid_client" && c.Registered:
-		if saved.Client != nil && saved.Client.ID == c.ID {
-			saved.Client = nil
-		}
+		saved.dropRegistration(c)
 	case answer.Code != "invalid_grant":
 		return false
 	}

@@ -30,6 +30,13 @@ type record struct {
 	StepUp []string `json:"step_up,omitempty"`
 }
 
+// dropRegistration forgets c, if mcpx registered it and has registered no other since.
+func (saved *record) dropRegistration(c *client) {
+	if c.Registered && saved.Client != nil && saved.Client.ID == c.ID {
+		saved.Client = nil
+	}
+}
+
 // grant is a token, and all that it takes to renew it.
 type grant struct {
 	LoginID   string   `json:"login_id,omitempty"`

@@ -1,0 +1,90 @@
+//go:build interop
+
+package testscripts
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+)
+
+// expectedFailures gives the reason for each scenario that mcpx does not pass.
+// All are extensions, which belong to no revision of the specification.
+var expectedFailures = map[string]string{
+	"auth/enterprise-managed-authorization": "mcpx does not exchange an identity provider's token for a grant",
+	"auth/dpop":                             "mcpx sends bearer tokens, not tokens bound to a key",
+	"auth/dpop-nonce":                       "mcpx sends bearer tokens, not tokens bound to a key",
+	"auth/wif-jwt-bearer":                   "mcpx has no grant for a workload's identity token",
+	"sep-2640-client-no-prefetch":           "mcpx does not load skills",
+	"sep-2640-client-verify-digest":         "mcpx does not load skills",
+	"sep-2640-client-verify-size":           "mcpx does not load skills",
+	"sep-2640-client-verify-frontmatter":    "mcpx does not load skills",
+}
+
+// TestConformance runs each client scenario of the official suite, on each
+// revision that it belongs to, through conformance/client.sh.
+func TestConformance(t *testing.T) {
+	for _, tool := range []string{"jq", "curl"} {
+		_, err := exec.LookPath(tool)
+		check(t, err)
+	}
+	listing, err := exec.Command(npmBin(t, "conformance"), "list", "--client").Output()
+	check(t, err)
+	scenarios := regexp.MustCompile(`(?m)^  - (\S+) \[(.+)\]$`).FindAllStringSubmatch(string(listing), -1)
+	if len(scenarios) != 48 {
+		t.Fatalf("found %d scenarios, want 48:\n%s", len(scenarios), listing)
+	}
+	for _, scenario := range scenarios {
+		for revision := range strings.SplitSeq(scenario[2], ",") {
+			t.Run(scenario[1]+"@"+revision, func(t *testing.T) {
+				t.Parallel()
+				runScenario(t, scenario[1], revision)
+			})
+		}
+	}
+}
+
+func runScenario(t *testing.T, name, revision string) {
+	adapter, err := filepath.Abs("conformance/client.sh")
+	check(t, err)
+	s := newSandbox(t)
+	// The suite gives its command to a shell, so the path travels in a variable.
+	s.setenv("ADAPTER", adapter)
+	args := []string{"client", "--command", `"$ADAPTER"`, "--scenario", name, "--timeout", "120000", "-o", "results"}
+	if revision != "extension" {
+		args = append(args, "--spec-version", revision)
+	}
+	out := capture(s.command(npmBin(t, "conformance"), args...))
+
+	verdict := strings.Contains(out.Stderr, "OVERALL: ")
+	passed := verdict && out.Code == 0 && exercised(t, s.Dir)
+	switch reason, expected := expectedFailures[name]; {
+	case expected && passed:
+		t.Errorf("it passes: take it out of expectedFailures")
+	case expected && verdict:
+		t.Logf("fails as expected: %s", reason)
+	case !passed:
+		t.Errorf("exit code %d\n%s%s", out.Code, out.Stdout, out.Stderr)
+	}
+}
+
+// exercised reports whether one of the scenario's own checks succeeded. The
+// suite also passes a client that does nothing, if that makes it skip them all.
+func exercised(t *testing.T, dir string) bool {
+	found := false
+	check(t, filepath.WalkDir(filepath.Join(dir, "results"), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Name() != "checks.json" {
+			return err
+		}
+		checks, err := os.ReadFile(path)
+		found = gjson.GetBytes(checks, `#(id!="wire-schema-valid")#|#(status=="SUCCESS")`).Exists()
+		return err
+	}))
+	return found
+}
