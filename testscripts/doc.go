@@ -62,7 +62,8 @@
 //	server VAR [OPTION...]
 //		In transports/ only: sets $VAR to the operand of a fakemcp on the transport
 //		under test, and $VAR_ENTRY to its keys for a YAML flow mapping. The conditions
-//		[stdio], [http], [sse] and [stateless] tell which transport that is.
+//		[stdio], [http], [sse] and [stateless] tell which transport that is, as does a
+//		full name from transports_test.go, such as [http-json].
 //
 // Another file adds a command with
 //

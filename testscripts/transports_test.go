@@ -49,6 +49,9 @@ func (w wiring) condition(name string) (bool, error) {
 	case "stateless":
 		return w.protocol == fakemcp.Stateless, nil
 	}
+	if slices.ContainsFunc(wirings, func(known wiring) bool { return known.name == name }) {
+		return w.name == name, nil
+	}
 	return false, fmt.Errorf("unknown condition %q", name)
 }
 

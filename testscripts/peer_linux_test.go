@@ -1,0 +1,87 @@
+package testscripts
+
+import (
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// openSocketSandbox is a sandbox whose socket's directory keeps nobody out, so
+// that the check of the peer is all that is left.
+func openSocketSandbox(t *testing.T) (s *sandbox, socket string) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can act as another user")
+	}
+	s = newSandbox(t)
+	socket = s.getenv("MCPX_SOCKET")
+	check(t, os.Chmod(s.scratch, 0o711))
+	check(t, os.Chmod(filepath.Dir(socket), 0o777|os.ModeSticky))
+	return s, socket
+}
+
+// asNobody runs f on a thread of another user, which ends with it.
+func asNobody(f func() error) error {
+	const nobody, unchanged = 65534, ^uintptr(0)
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		if _, _, errno := syscall.RawSyscall(syscall.SYS_SETRESUID, unchanged, nobody, unchanged); errno != 0 {
+			done <- errno
+			return
+		}
+		done <- f()
+	}()
+	return <-done
+}
+
+func TestDaemonHangsUpOnAnotherUser(t *testing.T) {
+	s, socket := openSocketSandbox(t)
+	s.ok("call", "stdio:fakemcp", "count")
+	check(t, os.Chmod(socket, 0o777))
+
+	var conn net.Conn
+	check(t, asNobody(func() (err error) {
+		conn, err = net.Dial("unix", socket)
+		return err
+	}))
+	defer conn.Close()
+	// Its own user would be waited on for a request.
+	check(t, conn.SetDeadline(time.Now().Add(patience)))
+	if said, err := io.ReadAll(conn); err != nil || len(said) > 0 {
+		t.Errorf("the daemon said %q, then %v; want it to hang up at once", said, err)
+	}
+}
+
+func TestClientTellsAnotherUserNothing(t *testing.T) {
+	s, socket := openSocketSandbox(t)
+	var listener net.Listener
+	check(t, asNobody(func() (err error) {
+		listener, err = net.Listen("unix", socket)
+		return err
+	}))
+	defer listener.Close()
+	heard := make(chan string, 1)
+	go func() {
+		var all strings.Builder
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			_, _ = io.CopyN(&all, conn, 1) // one byte is too many
+			conn.Close()
+		}
+		heard <- all.String()
+	}()
+
+	out := s.run("call", "stdio:fakemcp", "count")
+	listener.Close()
+	if said := <-heard; said != "" {
+		t.Errorf("another user's socket was sent %q", said)
+	}
+	if out.Code != 0 || !strings.Contains(out.Stderr, "another user") {
+		t.Errorf("want a direct call and a note about the other user, got %+v", out)
+	}
+}
