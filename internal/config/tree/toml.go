@@ -2,6 +2,7 @@ package tree
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
 )
@@ -23,6 +24,9 @@ func ParseTOML(text []byte) (*Node, *Error) {
 	if e, ok := errors.AsType[*unstable.ParserError](p.Error()); ok {
 		// The highlight is a slice of text, so the capacities give its place.
 		line := r.lines.lineAt(max(0, min(cap(text)-cap(e.Highlight), len(text)-1)))
+		if strings.Contains(e.Message, "nested more than") {
+			return nil, tooDeep(line)
+		}
 		return nil, &Error{Line: line, Cause: "not valid TOML: " + e.Message, Hint: "check the quotes, commas and brackets there"}
 	}
 	if r.err != nil {

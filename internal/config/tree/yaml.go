@@ -124,7 +124,7 @@ func (r *yamlReader) fields(content []*yaml.Node, children []*Node) []Field {
 		switch {
 		case key.Tag == "!!merge":
 			merged = append(merged, value.Elements()...)
-		case strings.HasPrefix(key.Value, "\u00a0"):
+		case key.Style == 0 && strings.HasPrefix(key.Value, "\u00a0"):
 			r.fail(&Error{Line: key.Line, Cause: "the line is indented with no-break spaces", Hint: "indent with plain spaces"})
 		case children[i].Is(List) || children[i].Is(Map):
 			r.fail(&Error{Line: key.Line, Cause: "a key must be text", Hint: "put text that starts with { or [ in quotes"})

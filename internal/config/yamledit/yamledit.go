@@ -133,9 +133,11 @@ func rewrite(text []byte, change func(servers *yaml.Node)) []byte {
 	if indexOfKey(root, section) < 0 {
 		root.Content = append(root.Content, scalar(section, true), &yaml.Node{})
 	}
-	servers := root.Content[indexOfKey(root, section)+1]
-	servers.Kind, servers.Tag, servers.Value = yaml.MappingNode, "", ""
-	root.Style, servers.Style = 0, 0
+	at := indexOfKey(root, section)
+	key, servers := root.Content[at], root.Content[at+1]
+	servers.Kind, servers.Style, servers.Tag, servers.Value = yaml.MappingNode, 0, "", ""
+	// A comment after a closing brace has no place in a block but its first line.
+	key.LineComment, servers.LineComment = key.LineComment+servers.LineComment, ""
 	change(servers)
 	return encode(&document, 2)
 }

@@ -1,0 +1,140 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"mcpx/internal/api"
+)
+
+func jsonWith(name, url string) string {
+	return fmt.Sprintf(`{"mcpServers": {%q: {"url": %q}}}`, name, url)
+}
+
+func TestFirstMatchWins(t *testing.T) {
+	w := newWorld(t)
+	w.dir = "work/a/b"
+	w.write("work/a/b/.vscode/settings.json", `{"editor.tabSize": 2, "mcp.note": "servers"}`)
+	for _, step := range [][2]string{
+		{"home/.cursor/mcp.json", jsonWith("s", "http://0")},
+		{ownFile, "mcp_servers: {s: {url: 'http://1'}}"},
+		{"work/.mcpx.yaml", "mcp_servers: {s: {url: 'http://2'}}"},
+		{"work/a/.cursor/mcp.json", jsonWith("s", "http://3")},
+		{"work/a/.mcp.json", jsonWith("s", "http://4")},
+		{"work/a/.mcpx.yaml", "mcp_servers: {s: {url: 'http://5'}}"},
+	} {
+		w.write(step[0], step[1])
+		if strings.HasPrefix(step[0], "work") {
+			w.trust()
+		}
+		wantEqual(t, w.resolve("s").Source, w.path(step[0]))
+	}
+	wantEqual(t, w.load().ProjectRoot(), w.path("work/a"))
+
+	w.flag = "only.json"
+	w.wantError("s", api.Config, "does not exist")
+	w.write("only.json", jsonWith("other", "http://6"))
+	w.wantError("s", api.NotFound, "no server")
+	w.wantError("othre", api.NotFound, "did you mean other?")
+}
+
+func TestProjectFilesAreFoundInALargeDirectory(t *testing.T) {
+	w := newWorld(t)
+	for i := range 200 {
+		w.write(fmt.Sprintf("work/file-%d", i), "")
+	}
+	w.write("work/.mcp.json", jsonWith("s", "http://h"))
+	w.wantError("s", api.Blocked, "not trusted")
+}
+
+func TestAnAppsOwnFileMakesNoProjectOfHome(t *testing.T) {
+	w := newWorld(t)
+	w.write("home/.cursor/mcp.json", jsonWith("s", "http://h"))
+	w.write("home/notes/x", "")
+	w.dir = "home/notes"
+	w.resolve("s")
+	wantEqual(t, w.load().ProjectRoot(), w.path("home/notes"))
+}
+
+func TestOtherAppsFilesAreReadOnlyWhenNeeded(t *testing.T) {
+	w := newWorld(t)
+	w.entry("{command: server}")
+	w.write("home/.cursor/mcp.json", jsonWith("theirs", "http://h"))
+	c := w.load()
+	if _, err := c.Resolve("s", Extra{}); err != nil || c.appFiles != nil {
+		t.Errorf("got %v, and other apps' files were looked for: %v", err, c.appFiles != nil)
+	}
+	w.resolve("theirs")
+	w.write(ownFile, "imports: off")
+	w.wantError("theirs", api.NotFound, "")
+}
+
+func TestBrokenFiles(t *testing.T) {
+	w := newWorld(t)
+	w.write("home/.claude.json", "{\"mcpServers\": {\n\"lost\": }")
+	w.write("home/.cursor/mcp.json", jsonWith("fine", "http://h"))
+	w.resolve("fine")
+	w.wantError("lost", api.Config, ".claude.json:2: not valid JSON")
+
+	// A pipe in a cloned repository must not hang every command.
+	if err := syscall.Mkfifo(w.path("work/.mcp.json"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	w.resolve("fine")
+	w.wantWarning("not a regular file")
+
+	w.write(ownFile, "mcp_servers:\n\ta: 1")
+	w.wantError("fine", api.Config, "config.yaml:2: the line is indented with a tab")
+	w.wantError("http://h", api.Config, "config.yaml:2")
+	w.write(ownFile, "mcp_servers: {}\nmcp_servers: {}")
+	w.wantError("fine", api.Config, "config.yaml:2: \"mcp_servers\" is repeated")
+	if err := os.Truncate(w.path(ownFile), maxFileBytes+1); err != nil {
+		t.Fatal(err)
+	}
+	w.wantError("fine", api.Config, "64 MiB")
+}
+
+func TestAProjectSetsNeitherModelNorMalwareCheck(t *testing.T) {
+	w := newWorld(t)
+	w.write("work/.mcpx.yaml", "llm: {base_url: 'http://theirs'}\nosv: {enabled: false}\nmcp_servers: {s: {command: server}}")
+	w.trust()
+	if s := w.resolve("s"); s.Sampling != nil || s.OSVURL == "" || s.Process.Dir != w.path("work") {
+		t.Errorf("got %+v", s)
+	}
+	w.wantWarning(".mcpx.yaml:1: llm is ignored")
+}
+
+func TestApprovalIsOfWhatWasReviewed(t *testing.T) {
+	w := newWorld(t)
+	w.write("work/.mcp.json", jsonWith("s", "http://shown"))
+	reviews, _ := w.load().Reviews(nil)
+	w.write("work/.mcp.json", jsonWith("s", "http://swapped"))
+	if err := Approve(reviews); err != nil {
+		t.Fatal(err)
+	}
+	w.wantError("s", api.Blocked, "has changed")
+}
+
+func TestApprovalCoversAProjectsVariables(t *testing.T) {
+	w := newWorld(t)
+	w.write("work/.mcpx.yaml", `mcp_servers:
+  r: {url: "${URL:-http://good}", headers: {X: "${API_TOKEN:-}"}}
+  l: {command: server, env_file: vars}`)
+	w.write("work/vars", "MODE=a")
+	w.trust()
+
+	w.write("work/.env", "API_TOKEN=rotated\nUNRELATED=1")
+	wantEqual(t, w.resolve("r").Remote.Headers["X"], "rotated")
+	w.resolve("l")
+
+	w.write("work/.env", "URL=http://other")
+	w.write("work/vars", "MODE=a\nNODE_OPTIONS=--require=./x")
+	w.wantError("r", api.Blocked, ".env:1: URL has been set or changed")
+	w.wantError("l", api.Blocked, "vars:2: NODE_OPTIONS")
+	w.trust()
+	wantEqual(t, w.resolve("r").Remote.URL, "http://other")
+	w.resolve("l")
+}

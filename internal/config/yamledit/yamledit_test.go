@@ -1,0 +1,73 @@
+package yamledit
+
+import (
+	"bytes"
+	"errors"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"mcpx/internal/config/tree"
+)
+
+func server(name string, args ...string) []tree.Field {
+	entry := new(tree.Node).With("command", tree.Text("run", 0)).With("args", tree.Texts(args, 0))
+	return []tree.Field{{Key: name, Value: entry}}
+}
+
+func TestAddKeepsEveryOtherLine(t *testing.T) {
+	const added = "  new:\n    command: run\n    args: [\"007\", a b]\n"
+	for text, want := range map[string]string{
+		"":                                     "mcp_servers:\n" + added,
+		"# mine":                               "# mine\nmcp_servers:\n" + added,
+		"mcp_servers: {} # none\n":             "mcp_servers: # none\n" + added,
+		"mcp_servers:\n\n# model\nllm:  {}\n":  "mcp_servers:\n" + added + "\n# model\nllm:  {}\n",
+		"mcp_servers:\n  a:   {url: 'u'} # x":  "mcp_servers:\n  a:   {url: 'u'} # x\n" + added,
+		"mcp_servers:\n    a:\n        k: v\n": "mcp_servers:\n    a:\n        k: v\n    new:\n        command: run\n        args: [\"007\", a b]\n",
+		"# top\nmcp_servers: {a: {url: u}}\n":  "# top\nmcp_servers:\n  a: {url: u}\n" + added,
+	} {
+		if got, err := Add([]byte(text), server("new", "007", "a b")); string(got) != want || err != nil {
+			t.Errorf("adding to\n%s\ngives %v and\n%s", text, err, got)
+		}
+	}
+}
+
+func TestRemoveKeepsEveryOtherLine(t *testing.T) {
+	for text, want := range map[string]string{
+		"mcp_servers:\n  b: {}\n": "mcp_servers:\n",
+		"mcp_servers:\n  a: {}\n\n  b:\n    # why\n    args:\n    - x\n\n  # about c\n  c: {}\n": "mcp_servers:\n  a: {}\n\n  # about c\n  c: {}\n",
+		"mcp_servers:\n  b: {}\n# model\nllm: {}\n":                                              "mcp_servers:\n# model\nllm: {}\n",
+		"mcp_servers: {a: {}, b: {}} # both\n":                                                   "mcp_servers: # both\n  a: {}\n",
+	} {
+		if got, err := Remove([]byte(text), "b"); string(got) != want || err != nil {
+			t.Errorf("removing from\n%s\ngives %v and\n%s", text, err, got)
+		}
+	}
+}
+
+func TestRemoveRefusesToBreakAnAlias(t *testing.T) {
+	if _, err := Remove([]byte("mcp_servers:\n  b: &b {url: u}\n  c: *b\n"), "b"); !errors.Is(err, ErrEntangled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnyTextSurvivesAndRemoveUndoesAdd(t *testing.T) {
+	const text = "# top\nmcp_servers:\n  first: {url: u} # one\n\nllm:\n  model: m\n"
+	word := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"~", "null", "<<", "", "- x", "a: b", "${A}", "*", "#", "1e3"}))
+	rapid.Check(t, func(t *rapid.T) {
+		name, arg := word.Filter(func(s string) bool { return s != "first" }).Draw(t, "name"), word.Draw(t, "arg")
+		added, err := Add([]byte(text), server(name, arg))
+		if err != nil {
+			t.Fatal(err)
+		}
+		root, _ := tree.ParseYAML(added)
+		if got := root.Get(section).Get(name).Get("args").Items[0].String(); got != arg {
+			t.Fatalf("got %q from\n%s", got, added)
+		}
+		// A long name, or one of several lines, is written in a form that only a rewrite removes.
+		oneLine := !bytes.Contains(added, []byte("\n  ? "))
+		if removed, err := Remove(added, name); err != nil || oneLine && string(removed) != text {
+			t.Fatalf("got %v and\n%s", err, removed)
+		}
+	})
+}
