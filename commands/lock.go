@@ -33,7 +33,7 @@ func newLock(a *app) *command {
 			"mcpx lock --check",
 		},
 		flags: append([]*option{
-			boolFlag(&o.check, "check", "only list the differences, and exit 9 if there are any"),
+			boolFlag(&o.check, "check", "only list differences; exit 9 if there are any"),
 		}, outputFlags(&o.output)...),
 		run: func(ctx context.Context, operands []string) error { return runLock(ctx, a, o, operands) },
 	}

@@ -31,7 +31,7 @@ func cmdOSV(ts *testscript.TestScript, neg bool, args []string) {
 		if err != nil {
 			reply = []byte("{}")
 		}
-		w.Write(reply)
+		_, _ = w.Write(reply)
 	}))
 	ts.Defer(server.Close)
 	ts.Setenv("MCPX_OSV_URL", server.URL)

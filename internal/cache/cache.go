@@ -2,6 +2,7 @@
 package cache
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"sync/atomic"
@@ -63,7 +64,7 @@ func (c cached) Do(ctx context.Context, req *api.Request, caller api.Caller) (ap
 
 // call finds a call's answer by its typed arguments, so that it does not matter how they were given.
 func (s shelf) call(req *api.Request) (api.Result, bool) {
-	tool, ok := s.get(api.OpTool, req.Name, nil)
+	tool, ok := s.within(maxAge).get(api.OpTool, req.Name, nil)
 	if !ok {
 		return api.Result{}, false
 	}
@@ -96,7 +97,10 @@ func (c cached) fetch(ctx context.Context, s shelf, req *api.Request, caller api
 	case req.Op == api.OpRead:
 		s.put(api.OpRead, req.Name, nil, result)
 	case result.Tool != nil:
-		s.put(api.OpTool, req.Name, nil, api.Result{Body: result.Tool})
+		// Replacing a file costs more than all the rest of a line in a batch.
+		if known, _ := s.within(time.Second).get(api.OpTool, req.Name, nil); !bytes.Equal(known.Body, result.Tool) {
+			s.put(api.OpTool, req.Name, nil, api.Result{Body: result.Tool})
+		}
 		s.put(api.OpCall, req.Name, canon.Normalize(result.Arguments), result)
 	}
 	return result, nil

@@ -31,7 +31,7 @@ type counter struct {
 func (c *counter) Do(ctx context.Context, req *api.Request, caller api.Caller) (api.Result, error) {
 	c.asked++
 	if c.asks {
-		caller.Ask(ctx, nil)
+		_, _ = caller.Ask(ctx, nil)
 	}
 	arguments, _ := args.Parse([]byte(schema)).Build(req.Arguments)
 	return api.Result{Body: fmt.Append(nil, c.asked), Tool: []byte(definition), Arguments: arguments}, c.failure

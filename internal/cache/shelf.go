@@ -47,6 +47,11 @@ func shelfFor(server *api.Server, ttl time.Duration) shelf {
 	return shelf{filepath.Join(server.CacheDir, "results", "v1"), owner, ttl}
 }
 
+func (s shelf) within(ttl time.Duration) shelf {
+	s.ttl = ttl
+	return s
+}
+
 func (s shelf) path(op api.Op, name string, arguments json.RawMessage) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %s", s.owner, op, name, arguments))
 	return filepath.Join(s.dir, hex.EncodeToString(sum[:]))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -40,7 +41,7 @@ func newDatabase(t *testing.T, answer func(query, *http.Request) (status int, bo
 		d.mu.Unlock()
 		status, reply := answer(q, r)
 		w.WriteHeader(status)
-		io.WriteString(w, reply)
+		fmt.Fprint(w, reply)
 	}))
 	t.Cleanup(s.Close)
 	d.url = s.URL

@@ -49,7 +49,8 @@ func refusal(req *api.Request, definition json.RawMessage) *api.Error {
 
 func drift(req *api.Request, how string) *api.Error {
 	return api.Errorf(api.Blocked, "tool %q of %s %s %s", req.Name, req.Server.Name, how, req.Pin.File).
-		WithHint("see what differs with: mcpx lock --check %[1]s; accept it with: mcpx lock %[1]s", shellword.Quote(req.Server.Name))
+		WithHint("`mcpx lock --check %[1]s` shows what differs, and `mcpx lock %[1]s` accepts it; "+
+			"if nothing differs, the session is outdated: `mcpx stop %[1]s`", shellword.Quote(req.Server.Name))
 }
 
 // ReadOnly reports whether a tool's definition declares readOnlyHint.

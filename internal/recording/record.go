@@ -85,8 +85,7 @@ func (r *recorder) newTake(req *api.Request) (*take, error) {
 		err = unix.Access(filepath.Dir(path), unix.W_OK)
 	}
 	if err != nil {
-		return nil, api.Errorf(api.Config, "cannot record in %s: %v", r.dir, err).
-			WithHint("give --record, or MCPX_RECORD, a directory that you can write to")
+		return nil, cannotRecord(r.dir, err)
 	}
 	if _, err := r.cursors.dir(); err != nil {
 		return nil, err
@@ -98,6 +97,11 @@ func (r *recorder) newTake(req *api.Request) (*take, error) {
 		return redact.Values(append(secrets, oauth.StoredSecrets(req.Server)...)...)
 	})
 	return t, nil
+}
+
+func cannotRecord(dir string, cause error) error {
+	return api.Errorf(api.Config, "cannot record in %s: %v", dir, cause).
+		WithHint("give --record, or MCPX_RECORD, a directory that you can write to")
 }
 
 // save keeps what the server answered. A failure to reach it is no answer.

@@ -3,6 +3,7 @@
 //
 // A recording has a directory for each server, and in it a file for each answer:
 //
+//	servers.json                                   for commands that name no server
 //	memory-1f0c…/server.json
 //	memory-1f0c…/call_search_nodes-9a41….1.json
 //	memory-1f0c…/call_search_nodes-9a41….2.json    the same call, made again
@@ -16,7 +17,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -49,7 +49,7 @@ type exchange struct {
 
 // question is what makes two requests the same.
 type question struct {
-	Server    string          `json:"server"`
+	Server    string          `json:"server,omitempty"`
 	Session   string          `json:"session,omitempty"`
 	Op        api.Op          `json:"op,omitempty"`
 	Name      string          `json:"name,omitempty"`
@@ -129,29 +129,6 @@ func write(path string, x *exchange) error {
 		return err
 	}
 	return atomicfile.WriteCache(path, data)
-}
-
-// Servers lists the servers of the recording in dir.
-func Servers(dir string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, noRecording(dir)
-	}
-	var names []string
-	for _, entry := range entries {
-		if !entry.IsDir() {
-			continue
-		}
-		x, err := read(filepath.Join(dir, entry.Name(), serverFile))
-		if err != nil {
-			return nil, err
-		}
-		if x != nil {
-			names = append(names, x.Server)
-		}
-	}
-	slices.Sort(names)
-	return names, nil
 }
 
 // definition is the tool's definition that x holds, if it holds one.

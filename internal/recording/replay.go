@@ -156,7 +156,7 @@ func (p player) notRecorded(q question) error {
 	}
 	err := api.Errorf(api.NotFound, "not recorded: %s has no %s for %s", p.dir, what, q.Server).
 		WithHint("run the same command with --record %s in place of --replay", shellword.Quote(p.dir))
-	if servers, _ := Servers(p.dir); !slices.Contains(servers, q.Server) {
+	if servers := recordedServers(p.dir); !slices.Contains(servers, q.Server) {
 		err.Hint = cmp.Or(suggest.DidYouMean(q.Server, servers), err.Hint)
 	}
 	err.Server = q.Server
