@@ -57,9 +57,12 @@ func (p *Page) list(list *blackfriday.Node) {
 }
 
 // table takes the first cell of a row as the term, and the last as its meaning.
-// The cells between follow, under their columns' names.
+// The cells between follow, under their columns' names. The head is kept unless it goes without saying.
 func (p *Page) table(table *blackfriday.Node) {
 	names := cells(table.FirstChild.FirstChild)
+	if last := names[len(names)-1]; last != "" && last != "meaning" {
+		p.Item(`\fI`+names[0]+`\fR`, `\fI`+last+`\fR`)
+	}
 	for node := range children(table.LastChild) {
 		row := cells(node)
 		meaning := row[len(row)-1]

@@ -73,6 +73,9 @@ func (p *Page) Paragraph(text Text) {
 // Item adds a term and what it means.
 func (p *Page) Item(term, meaning Text) {
 	p.b.WriteString(".TP\n")
+	if len(term) > width {
+		term = `\&` + term // a term cannot be folded, and this tells mandoc that its length is meant
+	}
 	p.line(string(term))
 	p.fill(meaning)
 }
@@ -99,9 +102,10 @@ func (p *Page) separate() {
 	}
 }
 
-// fill keeps source lines as short as mandoc likes them.
+// width is how long mandoc likes a source line to be.
+const width = 78
+
 func (p *Page) fill(text Text) {
-	const width = 78
 	current := ""
 	for word := range strings.FieldsSeq(string(text)) {
 		if current != "" && len(current)+1+len(word) > width {
