@@ -13,7 +13,7 @@ import (
 
 const (
 	fruit = "# Fruit\n\nApples keep, and apples\ntravel. Pears do not.\n\n## Pears\n\n- Pick them hard.\n- Pears ripen indoors.\n"
-	tools = "# Tools\n\n```sh\n# prune the pears\nsaw\n```\n\n| tool | use |\n|---|---|\n| ladder | reaching apples |\n"
+	tools = "# Tools\n\n```sh\n# prune the pears\nsaw\n```\n\n| tool | use |\n|---|---|\n| `ladder` | reaching [apples](fruit.md) |\n"
 )
 
 func connect(t *testing.T) *mcp.ClientSession {

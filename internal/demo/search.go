@@ -2,6 +2,7 @@ package demo
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -52,10 +53,17 @@ func excerpt(s section, words []string) string {
 	best := slices.MaxFunc(s.paragraphs, func(a, b string) int {
 		return cmp.Compare(wordsIn(a, words), wordsIn(b, words))
 	})
+	best = plainText(best)
 	if runes := []rune(best); len(runes) > maxExcerptRunes {
 		return strings.TrimSpace(string(runes[:maxExcerptRunes-1])) + "…"
 	}
 	return best
+}
+
+// plainText drops the Markdown that is noise in a JSON string: links' targets, code marks and empty cells.
+func plainText(markdown string) string {
+	text := regexp.MustCompile(`\[([^]]*)]\([^)]*\)`).ReplaceAllString(markdown, "$1")
+	return strings.NewReplacer("`", "", " | | ", " | ", `\|`, "|").Replace(text)
 }
 
 func wordsIn(text string, words []string) (n int) {
