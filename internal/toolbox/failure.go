@@ -54,7 +54,8 @@ func advice(e *api.Error) string {
 	case api.UnknownOutcome:
 		return "The call may have run. Do not repeat it before you have checked whether it took effect."
 	case api.InputRequired:
-		return "Do not retry: the server's question was declined, since nobody is there to answer it. Tell the user."
+		return "Do not retry: the server's question was declined, since nobody is there to answer it. " +
+			"The call may have done a part of its work. Tell the user."
 	case api.Unavailable:
 		return "The call did not run." + forUser
 	case api.Usage:

@@ -25,7 +25,7 @@ func (r *repairer) reference(raw json.RawMessage) json.RawMessage {
 		switch roleOf(steps[i]) {
 		case sameSchema:
 			moves = true
-		case schemaMap:
+		case schemaMap, sameSchemaMap:
 			if steps[i] == "definitions" {
 				steps[i] = "$defs"
 			}

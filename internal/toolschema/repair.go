@@ -35,16 +35,19 @@ type repairer struct {
 type role int
 
 const (
-	data        role = iota
-	schemaMap        // schemas by name: the names are data, even one like "type"
-	childSchema      // one or more schemas for the value's elements or members
-	sameSchema       // one or more further schemas for the value itself
+	data          role = iota
+	schemaMap          // schemas by name: the names are data, even one like "type"
+	childSchema        // one or more schemas for the value's elements or members
+	sameSchema         // one or more further schemas for the value itself
+	sameSchemaMap      // such further schemas, by name
 )
 
 func roleOf(keyword string) role {
 	switch keyword {
 	case "properties", "patternProperties", "$defs", "definitions":
 		return schemaMap
+	case "dependencies", "dependentSchemas":
+		return sameSchemaMap
 	case "items", "prefixItems", "additionalItems", "unevaluatedItems", "contains",
 		"additionalProperties", "unevaluatedProperties", "propertyNames":
 		return childSchema
@@ -62,11 +65,9 @@ func (r *repairer) schema(s rawjson.Object, inherited rawjson.Object) rawjson.Ob
 	for i, m := range s {
 		switch roleOf(m.Key) {
 		case schemaMap:
-			named := rawjson.ParseObject(m.Value)
-			for j := range named {
-				named[j].Value = r.value(named[j].Value, nil)
-			}
-			s[i].Value = named.JSON()
+			s[i].Value = r.named(m.Value, nil)
+		case sameSchemaMap:
+			s[i].Value = r.named(m.Value, known)
 		case childSchema:
 			s[i].Value = r.value(m.Value, nil)
 		case sameSchema:
@@ -78,6 +79,14 @@ func (r *repairer) schema(s rawjson.Object, inherited rawjson.Object) rawjson.Ob
 		}
 	}
 	return pruneRequired(fillIn(s), known)
+}
+
+func (r *repairer) named(raw json.RawMessage, inherited rawjson.Object) json.RawMessage {
+	schemas := rawjson.ParseObject(raw)
+	for i := range schemas {
+		schemas[i].Value = r.value(schemas[i].Value, inherited)
+	}
+	return schemas.JSON()
 }
 
 // value repairs a schema or a list of them.
