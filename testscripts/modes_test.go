@@ -1,0 +1,38 @@
+//go:build interop
+
+package testscripts
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+// TestServerModes runs a real server's script once for each way in which it can
+// serve. The script finds the mode in $MODE, and as a condition.
+func TestServerModes(t *testing.T) {
+	for script, modes := range map[string][]string{
+		"everything": {"stdio", "streamableHttp", "sse"},
+		"pantry":     {"stdio", "http"},
+	} {
+		for _, mode := range modes {
+			t.Run(script+"-"+mode, func(t *testing.T) {
+				t.Parallel()
+				params := scriptParams("", func(s *sandbox) {
+					s.useNPM()
+					s.setenv("MODE", mode)
+				})
+				params.Files = []string{"interop/modes/" + script + ".txtar"}
+				params.Condition = func(name string) (bool, error) {
+					if !slices.Contains(modes, name) {
+						return false, fmt.Errorf("%s is no mode of %s", name, script)
+					}
+					return name == mode, nil
+				}
+				testscript.Run(t, params)
+			})
+		}
+	}
+}
