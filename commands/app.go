@@ -26,6 +26,7 @@ import (
 func Run(ctx context.Context, args []string, streams Streams) int {
 	a := newApp(streams)
 	defer a.close()
+	a.stdout.giveWayTo(ctx)
 	return a.exitCode(ctx, a.execute(ctx, args))
 }
 
@@ -53,7 +54,7 @@ type app struct {
 }
 
 func newApp(streams Streams) *app {
-	a := &app{stdin: streams.In, stdout: &stdout{w: streams.Out}, stderr: &stderr{w: streams.Err}}
+	a := &app{stdin: streams.In, stdout: &stdout{w: streams.Out, patience: context.Background()}, stderr: &stderr{w: streams.Err}}
 	a.config = sync.OnceValue(a.loadConfig)
 	a.backend = sync.OnceValue(a.openBackend)
 	return a

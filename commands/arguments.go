@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 	"unicode/utf8"
 
 	"mcpx/internal/api"
@@ -94,6 +95,8 @@ func (o *argumentOptions) setInput(path string) error {
 		return errors.New("the path is empty")
 	case o.input != "":
 		return errors.New("only one can be given")
+	case looksLikeJSON(path):
+		return api.Errorf(api.Usage, "it takes a path, not the JSON itself").WithHint(jsonHint)
 	}
 	o.input = path
 	return nil
@@ -119,6 +122,9 @@ func (o *argumentOptions) stdinUses() int {
 func (o *argumentOptions) request(ctx context.Context, a *app, op api.Op, serverName, name string) (*api.Request, error) {
 	if o.stdinUses() > 1 {
 		return nil, stdinTwice()
+	}
+	if !utf8.ValidString(name) {
+		return nil, notText("the name " + name)
 	}
 	server, err := a.resolve(serverName)
 	if err != nil {
@@ -207,6 +213,12 @@ func (a *app) readFile(ctx context.Context, path string) ([]byte, error) {
 		return nil, api.Errorf(api.Usage, "%s is larger than the limit of 256 MiB for a message", fileLabel(path))
 	}
 	return data, nil
+}
+
+const jsonHint = `pipe the object to --input -, or give each key as --argjson KEY=JSON`
+
+func looksLikeJSON(word string) bool {
+	return strings.HasPrefix(word, "{") && strings.HasSuffix(word, "}") && strings.Contains(word, ":")
 }
 
 func fileLabel(path string) string {

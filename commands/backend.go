@@ -17,11 +17,11 @@ func (a *app) openBackend() api.Backend {
 	case a.global.replay != "":
 		backend = recording.Replay(a.global.replay)
 	case a.global.noDaemon:
-		pool := session.NewPool(session.Options{})
-		backend, a.closeBackend = pool, func() { pool.Close() }
+		pool := ownPool(session.Options{})
+		backend, a.closeBackend = pool, pool.Close
 	default:
 		client := daemonClient()
-		backend, a.closeBackend = client, func() { client.Close() }
+		backend, a.closeBackend = client, client.Close
 	}
 	if a.cache > 0 && a.global.replay == "" {
 		backend = cache.Wrap(backend, a.cache)
@@ -30,6 +30,12 @@ func (a *app) openBackend() api.Backend {
 		backend = recording.Record(backend, a.global.record)
 	}
 	return lockfile.Enforce(backend, a.config().ProjectRoot())
+}
+
+// ownPool holds connections in this process. If that is killed, the next daemon ends their servers.
+func ownPool(opts session.Options) *session.Pool {
+	opts.RecordDir = daemon.RecordDir(daemon.Socket())
+	return session.NewPool(opts)
 }
 
 // daemonClient is for asking about the daemon itself. Requests go to app.backend.

@@ -72,6 +72,8 @@ type batchRun struct {
 	tally   feed.Tally
 	out     *feed.Writer
 	printer *format.Printer
+	// abandon stops the work. The calls in flight still get their replies.
+	abandon context.CancelCauseFunc
 	// done and total are for the progress bar. The total is 0 while it is not known.
 	done  int
 	total atomic.Int64
@@ -82,8 +84,12 @@ func runBatch(ctx context.Context, a *app, o *callOptions, req *api.Request) err
 	work, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
 
-	b := &batchRun{app: a, options: o, out: feed.NewWriter(a.stdout, abandon)}
+	b := &batchRun{app: a, options: o, out: feed.NewWriter(a.stdout, abandon), abandon: abandon}
 	b.printer = format.New(b.out, a.forStdout(o.output))
+	if a.interactive() {
+		a.note("reading lines from the terminal; Ctrl-D ends them")
+		a.bar = nil // it would draw over what is typed
+	}
 	if a.bar != nil {
 		go func() { b.total.Store(countLines(a.stdin, o.batch.skip)) }()
 	}
@@ -106,7 +112,7 @@ func runBatch(ctx context.Context, a *app, o *callOptions, req *api.Request) err
 		err = cmp.Or(err, readErr)
 	default:
 	}
-	return b.conclude(work, err)
+	return b.conclude(err, context.Cause(work))
 }
 
 func (b *batchRun) feed(ctx context.Context, lines chan<- api.Line) error {
@@ -124,23 +130,29 @@ func (b *batchRun) feed(ctx context.Context, lines chan<- api.Line) error {
 	return nil
 }
 
+// reply never fails, since the backend would then give no account of the lines that it holds.
 func (b *batchRun) reply(reply api.Reply) error {
 	waiting := b.tally.Answer(reply.Line, reply.Err)
 	b.showProgress()
 	if reply.Err != nil {
 		reply.Err = b.presentable(reply.Err)
 	}
-	var err error
+	if err := b.printReply(reply, waiting == 0 || reply.Err != nil); err != nil {
+		b.abandon(err)
+	} else if reply.Err != nil {
+		b.send(errorReport{Error: reply.Err, Line: reply.Line})
+	}
+	return nil
+}
+
+func (b *batchRun) printReply(reply api.Reply, flush bool) (err error) {
 	if b.options.dryRun && reply.Err == nil {
 		err = b.printer.Value(reply.Result.Body)
 	} else {
 		err = b.printer.Reply(reply)
 	}
-	if err == nil && (waiting == 0 || reply.Err != nil) {
-		err = b.out.Flush()
-	}
-	if err == nil && reply.Err != nil {
-		b.send(errorReport{Error: reply.Err, Line: reply.Line})
+	if err == nil && flush {
+		return b.out.Flush()
 	}
 	return err
 }
@@ -157,18 +169,25 @@ func (b *batchRun) showProgress() {
 	b.bar.Update(label, float64(b.done), float64(total))
 }
 
-// conclude reports what ended the batch, and how to resume it.
-func (b *batchRun) conclude(ctx context.Context, err error) error {
+// conclude reports what ended the batch, and how to resume it. err is the
+// backend's or the input's, and cause is why the work was abandoned, if it was.
+func (b *batchRun) conclude(err, cause error) error {
 	// Of all errors, only a backend's own unknown outcome leaves lines without a reply in doubt.
 	ending, _ := errors.AsType[*api.Error](err)
 	summary := b.tally.Close(ending)
-	switch {
-	case errors.Is(b.stdout.err(), syscall.EPIPE), err == nil && summary.Kind == "":
-		return nil
-	case b.stdout.err() != nil:
-		b.report(lostOutput(b.stdout.err()))
+	_, interrupted := errors.AsType[Interrupt](cause)
+	switch failure := b.stdout.err(); {
+	case errors.Is(failure, syscall.EPIPE) && !interrupted:
+		return failure
+	case failure != nil:
+		b.report(lostOutput(failure))
 		summary.Kind = api.UnknownOutcome
-	case err != nil && (ending != nil || ctx.Err() == nil):
+	case cause != nil && !interrupted:
+		b.report(cause)
+		summary.Kind = api.UnknownOutcome
+	case err == nil && summary.Kind == "":
+		return nil
+	case ending != nil, err != nil && !interrupted:
 		b.report(err)
 	}
 	summary.Kind = cmp.Or(summary.Kind, api.UnknownOutcome)

@@ -58,6 +58,9 @@ func (a *app) exitCode(ctx context.Context, err error) int {
 }
 
 func lostOutput(cause error) error {
+	if errors.Is(cause, context.Canceled) {
+		cause = errors.New("its reader has stalled")
+	}
 	return api.Errorf(api.UnknownOutcome, "cannot write the answer: %v", reason(cause)).
 		WithHint("whatever was called has run; make room, or send stdout elsewhere")
 }

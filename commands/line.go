@@ -36,33 +36,8 @@ func (f typedFlag) name() string {
 // first operand. Beside an error it returns all that it did understand, so that
 // --errors json also holds for a mistake earlier on the line.
 func arrange(root *command, global []*option, words []string) (line, error) {
-	l := line{command: root}
-	takesValue := func(name string) bool {
-		o := cmp.Or(findOption(l.command.flags, name), findOption(global, name))
-		if o == nil {
-			l.command.walk(func(c *command) { o = cmp.Or(o, findOption(c.flags, name)) })
-		}
-		return o != nil && o.value != ""
-	}
-
-	var typed []typedFlag
-	for len(words) > 0 && !l.command.verbatim {
-		word := words[0]
-		words = words[1:]
-		if word == "--" {
-			l.afterDashes = len(words)
-			break
-		}
-		if len(word) < 2 || word[0] != '-' {
-			l.addWord(word)
-			continue
-		}
-		typed = append(typed, splitFlag(word, takesValue)...)
-		if last := &typed[len(typed)-1]; !last.hasValue && len(words) > 0 && takesValue(last.name()) {
-			last.value, last.hasValue, words = words[0], true, words[1:]
-		}
-	}
-	l.operands = append(l.operands, words...)
+	l := line{command: root, options: global}
+	typed := l.read(words)
 
 	l.options = slices.Clone(l.command.flags)
 	for _, o := range global {
@@ -80,6 +55,28 @@ func arrange(root *command, global []*option, words []string) (line, error) {
 	return l, err
 }
 
+// read finds the command and the operands, and returns the flags between them.
+func (l *line) read(words []string) (typed []typedFlag) {
+	for len(words) > 0 && !l.command.verbatim {
+		word := words[0]
+		words = words[1:]
+		if word == "--" {
+			l.afterDashes = len(words)
+			break
+		}
+		if len(word) < 2 || word[0] != '-' {
+			l.addWord(word)
+			continue
+		}
+		typed = append(typed, l.split(word)...)
+		if last := &typed[len(typed)-1]; !last.hasValue && len(words) > 0 && l.takesValue(last.name()) {
+			last.value, last.hasValue, words = words[0], true, words[1:]
+		}
+	}
+	l.operands = append(l.operands, words...)
+	return typed
+}
+
 func (l *line) addWord(word string) {
 	if sub := l.command.subcommand(word); sub != nil && len(l.operands) == 0 {
 		l.command = sub
@@ -88,17 +85,33 @@ func (l *line) addWord(word string) {
 	l.operands = append(l.operands, word)
 }
 
-// splitFlag reads --name, --name=value, and runs of letters such as -rq and -j4.
-func splitFlag(word string, takesValue func(name string) bool) []typedFlag {
-	if strings.HasPrefix(word, "--") {
-		spelling, value, hasValue := strings.Cut(word, "=")
+// lookAhead finds a flag of the command so far, or of one that may yet follow.
+func (l *line) lookAhead(name string) *option {
+	o := cmp.Or(findOption(l.command.flags, name), findOption(l.options, name))
+	if o == nil {
+		l.command.walk(func(c *command) { o = cmp.Or(o, findOption(c.flags, name)) })
+	}
+	return o
+}
+
+func (l *line) takesValue(name string) bool {
+	o := l.lookAhead(name)
+	return o != nil && o.value != ""
+}
+
+// split reads --name and --name=value, with one dash too, and runs of letters such as -rq and -j4.
+func (l *line) split(word string) []typedFlag {
+	spelling, value, hasValue := strings.Cut(word, "=")
+	if strings.HasPrefix(word, "--") || l.lookAhead(spelling[1:]) != nil {
 		return []typedFlag{{spelling, value, hasValue}}
 	}
 	var flags []typedFlag
-	for rest := word[1:]; rest != ""; {
-		letter := string([]rune(rest)[:1])
-		rest = rest[min(len(letter), len(rest)):]
-		if rest != "" && (rest[0] == '=' || takesValue(letter)) {
+	for i := 1; i < len(word); i++ {
+		letter, rest := word[i:i+1], word[i+1:]
+		switch {
+		case l.lookAhead(letter) == nil:
+			return []typedFlag{{spelling, value, hasValue}}
+		case rest != "" && (rest[0] == '=' || l.takesValue(letter)):
 			return append(flags, typedFlag{"-" + letter, strings.TrimPrefix(rest, "="), true})
 		}
 		flags = append(flags, typedFlag{spelling: "-" + letter})
@@ -109,7 +122,7 @@ func splitFlag(word string, takesValue func(name string) bool) []typedFlag {
 func (l *line) addFlag(f typedFlag) error {
 	o := findOption(l.options, f.name())
 	switch {
-	case o == nil || len(f.name()) == 1 && f.spelling[1] == '-':
+	case o == nil:
 		return l.unknownFlag(f)
 	case o.value != "" && !f.hasValue:
 		return api.Errorf(api.Usage, "%s needs a value", f.spelling).WithHint("--%s %s: %s", o.name, o.value, o.usage)

@@ -38,6 +38,7 @@ func TestArrange(t *testing.T) {
 	for typed, want := range map[string]string{
 		"call s t -rq -j4":       "mcpx call [--raw=true --quiet=true --jobs=4] [s t]",
 		"call -qak=v s -":        "mcpx call [--quiet=true --arg=k=v] [s -]",
+		"call -arg k=v -raw":     "mcpx call [--arg=k=v --raw=true] []",
 		"call -- -s --help":      "mcpx call [] [-s --help]",
 		"-q daemon -v stop":      "mcpx daemon stop [--quiet=true --verbose=true] []",
 		"stop daemon --quiet=no": "mcpx stop [--quiet=no] [daemon]",

@@ -91,7 +91,7 @@ func (a *app) probeAll(ctx context.Context, names []string, finished func(probe.
 			continue
 		}
 		probes.Go(func() {
-			pool := session.NewPool(session.Options{Probe: true})
+			pool := ownPool(session.Options{Probe: true})
 			defer pool.Close()
 			finish(i, probe.Run(ctx, pool, a.request(api.OpInfo, server, ""), a.caller()))
 			if reports[i].OK {

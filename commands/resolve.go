@@ -2,7 +2,9 @@ package commands
 
 import (
 	"os"
+	"slices"
 	"sync"
+	"unicode/utf8"
 
 	"mcpx/internal/api"
 	"mcpx/internal/config"
@@ -24,6 +26,11 @@ func (a *app) loadConfig() *config.Config {
 // resolve turns a SERVER operand into a server, and keeps its secrets off stderr from then on.
 func (a *app) resolve(operand string) (*api.Server, error) {
 	g := &a.global
+	for _, text := range slices.Concat([]string{operand, g.session}, g.headers, g.env) {
+		if !utf8.ValidString(text) {
+			return nil, notText("SERVER, --session, --header or --env")
+		}
+	}
 	server, err := a.config().Resolve(operand, config.Extra{Headers: g.headers, Env: g.env, Session: g.session})
 	switch {
 	case err == nil:
@@ -55,6 +62,9 @@ func (a *app) serverNames(operands []string) ([]string, error) {
 		default:
 			names = append(names, entry.Name)
 		}
+	}
+	if err == nil && a.global.record != "" {
+		err = recording.RecordServers(a.global.record, names)
 	}
 	return names, err
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -21,17 +22,33 @@ type Streams struct {
 // stdout remembers its first failure, so that no lost answer ends in exit 0
 // and a command need not tell a failed write from its other errors.
 type stdout struct {
-	w       io.Writer
-	bar     *term.Progress // set if it shares a terminal with w
-	failure atomic.Pointer[error]
+	w   io.Writer
+	bar *term.Progress // set if it shares a terminal with w
+	// patience ends when a write that is still blocked is to be abandoned.
+	patience context.Context
+	written  atomic.Int64
+	failure  atomic.Pointer[error]
 }
 
-func (s *stdout) Write(p []byte) (int, error) {
+// giveWayTo keeps a reader that has stalled from holding up the end of an interrupted run.
+func (s *stdout) giveWayTo(ctx context.Context) {
+	patience, giveUp := context.WithCancel(context.Background())
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, giveUp) })
+	s.patience = patience
+}
+
+func (s *stdout) Write(p []byte) (n int, err error) {
 	if err := s.err(); err != nil {
 		return 0, err
 	}
 	defer s.bar.Suspend()()
-	n, err := s.w.Write(p)
+	// What fits any pipe does not block, and so spares a small answer the goroutine.
+	const smallestPipe = 4096
+	if s.written.Add(int64(len(p))) <= smallestPipe {
+		n, err = s.w.Write(p)
+	} else {
+		n, err = unlessCancelled(s.patience, func() (int, error) { return s.w.Write(p) })
+	}
 	if err != nil {
 		s.fail(err)
 	}
