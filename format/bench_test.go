@@ -41,14 +41,14 @@ func largeResults(size int) []largeResult {
 }
 
 func TestLargeResultsAreCopiedAtMostOnce(t *testing.T) {
-	for _, r := range largeResults(4 << 20) {
+	for _, r := range largeResults(1 << 20) {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		if err := New(io.Discard, r.opts).Call(r.body); err != nil {
 			t.Fatal(err)
 		}
 		runtime.ReadMemStats(&after)
-		if got, most := int(after.TotalAlloc-before.TotalAlloc), r.copies*len(r.body)+256<<10; got > most {
+		if got, most := int(after.TotalAlloc-before.TotalAlloc), r.copies*len(r.body)+2*bufferSize; got > most {
 			t.Errorf("%s: allocated %d bytes for a result of %d", r.name, got, len(r.body))
 		}
 	}

@@ -83,7 +83,9 @@ func decodeBase64(quoted []byte) ([]byte, error) {
 	if bytes.IndexByte(text, '-') >= 0 || bytes.IndexByte(text, '_') >= 0 {
 		encoding = base64.RawURLEncoding
 	}
-	return encoding.AppendDecode(nil, bytes.TrimRight(text, "=\r\n"))
+	data := make([]byte, encoding.DecodedLen(len(text)))
+	n, err := encoding.Decode(data, bytes.TrimRight(text, "=\r\n"))
+	return data[:n], err
 }
 
 // extensions is fixed, since the system's table differs from one machine to the next.

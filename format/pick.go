@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -21,19 +22,42 @@ func lookup(value json.RawMessage, path string) json.RawMessage {
 	return found
 }
 
-// lookupPlain follows a path of nothing but names and indexes. It finds what
-// gjson would, without the two copies that gjson makes of a string with escapes.
+// lookupPlain follows a path of nothing but names, indexes and #. It finds what
+// gjson would, in less than half the memory: gjson copies a string with escapes
+// twice, and keeps a record of each element that # passes.
 func lookupPlain(value json.RawMessage, path string) json.RawMessage {
+	if strings.ContainsAny(path, `\|@*?![]{}()`) || strings.Contains("."+path+".", "..") {
+		return nil
+	}
 	c := rawjson.NewCursor(value)
-	for step := range strings.SplitSeq(path, ".") {
-		if step == "" || strings.ContainsFunc(step, isPathSyntax) || !descend(c, step) {
+	for more := true; more; {
+		var step string
+		step, path, more = strings.Cut(path, ".")
+		if step == "#" && more && c.First() == '[' {
+			return lookupEach(c, path)
+		}
+		if strings.Contains(step, "#") || !descend(c, step) {
 			return nil
 		}
 	}
 	return c.Value()
 }
 
-func isPathSyntax(r rune) bool { return strings.ContainsRune(`\|#@*?![]{}()`, r) }
+// lookupEach is an array of what path finds in the elements at the cursor.
+func lookupEach(c *rawjson.Cursor, path string) json.RawMessage {
+	// A buffer doubles, where append would leave four times its size behind as garbage.
+	out := bytes.NewBufferString("[")
+	for range c.Elements() {
+		if found := lookup(c.Value(), path); found != nil {
+			if out.Len() > 1 {
+				out.WriteByte(',')
+			}
+			out.Write(found)
+		}
+	}
+	out.WriteByte(']')
+	return out.Bytes()
+}
 
 func descend(c *rawjson.Cursor, step string) bool {
 	if c.First() == '{' {

@@ -49,11 +49,11 @@ func TestGJSONPathsPass(t *testing.T) {
 }
 
 func TestNoMatchIsNullAndOneNote(t *testing.T) {
-	out, notes := printed(t, Options{Pick: "nmae"}, func(p *Printer) error {
+	out, notes := printed(t, Options{Pick: "title"}, func(p *Printer) error {
 		_ = p.Value([]byte(`{"id":1,"name":"a"}`))
 		return p.Value([]byte(`{}`))
 	})
-	if want := "--pick nmae matches nothing; the value has the keys id, name\n"; out != "null\nnull\n" || notes != want {
+	if want := "--pick title matches nothing; the value has the keys id, name\n"; out != "null\nnull\n" || notes != want {
 		t.Errorf("got %q and %q", out, notes)
 	}
 	if out, notes := printed(t, Options{Pick: "a"}, call(texts(`{"a":null}`))); out != "null\n" || notes != "" {
@@ -62,9 +62,9 @@ func TestNoMatchIsNullAndOneNote(t *testing.T) {
 }
 
 func TestPlainPathsFindWhatGJSONFinds(t *testing.T) {
-	const value = `{"a": [1.0, {"b": "x\n", "0": [[], 2]}], "b": {"a": null, "1": true}, "a": {"b": 3}, "a b": 4, "\u0063": 5}`
+	const value = `{"a": [1.0, {"b": "x\n", "0": [[], 2, {"b": [{"a": 6}, {}]}]}, "{\"b\":7}", [8], {"b": null}], "b": {"a": null, "1": true}, "a": {"b": 3}, "a b": 4, "\u0063": 5}`
 	rapid.Check(t, func(t *rapid.T) {
-		steps := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c", "a b", "0", "1", "01", "+1", "-1", "#", ""}), 1, 4).Draw(t, "steps")
+		steps := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c", "a b", "0", "1", "01", "+1", "-1", "#", "#", "#b", ""}), 1, 5).Draw(t, "steps")
 		path := strings.Join(steps, ".")
 		if got, want := string(lookup([]byte(value), path)), gjson.Get(value, path).Raw; got != want {
 			t.Fatalf("%s: got %s, want %s", path, got, want)

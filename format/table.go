@@ -10,18 +10,11 @@ import (
 )
 
 // Column is a column of a listing's table. One that is empty in every row is
-// left out. Where room is short the last column is cut first, so put prose there.
+// left out. Where room is short the last column is cut first, so put the least needed there.
 type Column struct {
 	Title string
 	Path  string // a gjson path into each object
 }
-
-const (
-	gutter = 2
-	// proseWidth is what the last column keeps while the others can still give way.
-	proseWidth = 24
-	leastWidth = 4
-)
 
 // grid is a table's cells, already safe to show. Its first row holds the titles.
 type grid [][]string
@@ -121,7 +114,7 @@ func (p *Printer) grid(g grid) {
 	}
 	widths := g.widths()
 	if p.opts.Width > 0 {
-		widths = fit(widths, p.opts.Width)
+		widths = g.fit(widths, p.opts.Width)
 	}
 	for i, row := range g {
 		var line strings.Builder
@@ -135,34 +128,4 @@ func (p *Printer) grid(g grid) {
 		}
 		p.out.putString(text + "\n")
 	}
-}
-
-func (g grid) widths() []int {
-	widths := make([]int, len(g[0]))
-	for _, row := range g {
-		for column, text := range row {
-			widths[column] = max(widths[column], term.Width(text))
-		}
-	}
-	return widths
-}
-
-// fit narrows columns to a total width: the last one first, since the others
-// hold names that people copy, then the widest. What has no room at all is dropped.
-func fit(widths []int, total int) []int {
-	widths = widths[:min(len(widths), max(1, (total+gutter)/(leastWidth+gutter)))]
-	excess := gutter*(len(widths)-1) - total
-	for i := range widths {
-		widths[i] = min(widths[i], total)
-		excess += widths[i]
-	}
-	last := len(widths) - 1
-	if cut := min(excess, widths[last]-proseWidth); cut > 0 {
-		widths[last] -= cut
-		excess -= cut
-	}
-	for ; excess > 0; excess-- {
-		widths[slices.Index(widths, slices.Max(widths))]--
-	}
-	return widths
 }

@@ -39,6 +39,19 @@ a_rather_long_name  Finds things, and then some more things
 	}
 }
 
+func TestProseGivesWayToNames(t *testing.T) {
+	const resource = `[{"name":"demo://resource/static/architecture.md","tags":["one tag","another"],"about":"What there is to say about it"}]`
+	for width, want := range map[int]string{
+		70: "demo://resource/static/architecture.md  one tag, anot…  What there is…",
+		54: "demo://resource/static/architecture.md  one tag, anot…",
+		40: "demo://resource/static/arch…  one tag, …",
+	} {
+		if out, _ := printed(t, Options{Terminal: true, Width: width}, listing(resource)); !strings.HasSuffix(out, "\n"+want+"\n") {
+			t.Errorf("in %d columns: got\n%swant\n%s", width, out, want)
+		}
+	}
+}
+
 func TestEmptyListing(t *testing.T) {
 	if out, notes := printed(t, Options{Terminal: true}, listing("[]")); out != "" || notes != "nothing to list\n" {
 		t.Errorf("got %q and %q", out, notes)

@@ -144,12 +144,12 @@ Enter keeps what is in [brackets]. Type :decline to refuse; Ctrl-D cancels.
 Name (text)
   As in your passport.
 >
-  Name needs an answer.
+  That needs an answer.
 > Al
 
 age (integer from 0 to 150)
 [30] > 200
-  age must be at most 150.
+  That must be at most 150.
 [30] >
 
 news (yes or no; optional)

@@ -134,7 +134,7 @@ func (f *form) ask(ctx context.Context, fd field, given values) error {
 			given[fd.Name] = value
 			return nil
 		}
-		f.print(f.paragraph(fd.title()+" "+err.Error()+".", "  "))
+		f.print(f.paragraph("That "+err.Error()+".", "  "))
 	}
 }
 

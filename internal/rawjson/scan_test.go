@@ -67,7 +67,7 @@ func agreeWithStandardLibrary(data []byte) error {
 	var want bytes.Buffer
 	err, valid := Check(data), json.Compact(&want, data) == nil
 	if !errors.Is(err, ErrTooDeep) && (err == nil) != valid {
-		return fmt.Errorf("Check gives %v, but valid is %v", err, valid)
+		return fmt.Errorf("Check takes it for valid: %v; encoding/json: %v", err == nil, valid)
 	}
 	if !valid {
 		return nil
