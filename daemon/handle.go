@@ -25,7 +25,7 @@ func (s *server) handle(conn *net.UnixConn) {
 	})
 	defer stopFarewell()
 	in, out := bufio.NewReader(conn), newFrameWriter(conn)
-	if checkPeer(conn) != nil {
+	if checkPeer(conn, os.Geteuid()) != nil {
 		conn.Close()
 		return
 	}

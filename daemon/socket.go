@@ -114,7 +114,7 @@ func secureDir(dir string) error {
 }
 
 // checkPeer refuses a connection whose other end is another user: requests hold credentials.
-func checkPeer(conn *net.UnixConn) error {
+func checkPeer(conn *net.UnixConn, self int) error {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return err
@@ -124,7 +124,7 @@ func checkPeer(conn *net.UnixConn) error {
 	if err := raw.Control(func(fd uintptr) { uid, peerErr = peerUID(int(fd)) }); err != nil {
 		return err
 	}
-	if peerErr == nil && uid != os.Geteuid() {
+	if peerErr == nil && uid != self {
 		return &foreignPeerError{uid}
 	}
 	return peerErr
@@ -141,7 +141,7 @@ func dial(socket string) (*net.UnixConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkPeer(conn); err != nil {
+	if err := checkPeer(conn, os.Geteuid()); err != nil {
 		conn.Close()
 		return nil, err
 	}

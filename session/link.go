@@ -109,7 +109,7 @@ const (
 	keepalivePatience = 30 * time.Second
 )
 
-// keepAlive checks on the server while it is idle, so that a dead connection is
+// keepAlive checks on the server while it has no call, so that a dead connection is
 // found before a call is sent into it. Any answer will do, an error too.
 func (l *link) keepAlive() {
 	method := "ping"
@@ -117,7 +117,7 @@ func (l *link) keepAlive() {
 		method = "server/discover"
 	}
 	for misses := 0; sleep(l.ctx, keepaliveInterval); {
-		if _, idle := l.session.idleFor(); !idle {
+		if l.busy() {
 			misses = 0
 			continue
 		}
@@ -127,7 +127,7 @@ func (l *link) keepAlive() {
 		}
 		// A local server holds state, and may only be slow: it gets a second chance.
 		misses++
-		if _, idle := l.session.idleFor(); idle && (l.process == nil || misses > 1) {
+		if !l.busy() && (l.process == nil || misses > 1) {
 			l.lose(&lostError{reason: "it stopped answering while idle"})
 		}
 	}

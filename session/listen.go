@@ -93,11 +93,19 @@ func (l *link) getStream(opened func()) error {
 	return err
 }
 
-// streamFailed ends the link if a stream that once worked shows the session to
-// be gone. Nothing else would tell a watch that the server has restarted.
+// streamFailed ends a link that is being watched if its stream, which once worked,
+// shows the server or the session to be gone: no request of a watch would find that out.
 func (l *link) streamFailed(err error) {
-	if status, ok := errors.AsType[*statusError](err); ok && status.sessionExpired() && l.streamed.Load() && !l.busy() {
+	l.mu.Lock()
+	onlyWatched := len(l.watched) > 0 && len(l.active) == 0
+	l.mu.Unlock()
+	status, _ := errors.AsType[*statusError](err)
+	switch {
+	case !onlyWatched || !l.streamed.Load():
+	case status != nil && status.sessionExpired():
 		l.lose(errSessionExpired)
+	case isNetworkFailure(err):
+		l.lose(&lostError{reason: describe(err)})
 	}
 }
 

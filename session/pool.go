@@ -16,6 +16,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,9 @@ type Options struct {
 	// RecordDir is where to record the servers' process groups, so that they
 	// can be ended even if this process is killed.
 	RecordDir string
+
+	// dial replaces the network in tests that run on a fake clock.
+	dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // Pool is a Backend that holds the connections itself.

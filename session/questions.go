@@ -141,17 +141,16 @@ func listRoots(dirs []string) (json.RawMessage, error) {
 	return rawjson.Marshal(result)
 }
 
-// doubt notes that a question was declined because it could be anybody's. The
-// calls in flight are told. One of them now rests on a refusal that its caller
-// did not give, and that is taken to be the first that comes back promptly.
+// doubt notes that a question was declined because it could be anybody's. One of the
+// calls in flight may now rest on a refusal that its caller did not give. That
+// is taken to be the first that comes back promptly; the others get a note.
 func (l *link) doubt() {
 	d := &doubt{at: time.Now(), err: api.Errorf(api.InputRequired,
-		"declined a question from %s: it did not say which call it was for, and there were several", l.session.name()).
-		WithHint("if this call needs an answer, make it alone, or with a --session of its own")}
+		"declined a question from %s, since it may have been meant for another call, or for one just cancelled", l.session.name()).
+		WithHint("make this call alone, %v after any cancelled one, or give it a --session of its own", abandonedFor)}
 	l.session.log.Eventf("%s", d.err.Message)
 	for _, op := range l.concerned(nil) {
 		op.doubt.Store(d)
-		op.notef("%s", d.err.Message)
 	}
 }
 
@@ -163,8 +162,12 @@ type doubt struct {
 
 // missingInput is the error for a question of op's that went unanswered, or nil. It is asked when op's answer has come.
 func (op *operation) missingInput() *api.Error {
-	if d := op.doubt.Swap(nil); d != nil && time.Since(d.at) < 5*time.Second && d.placed.CompareAndSwap(false, true) {
+	switch d := op.doubt.Swap(nil); {
+	case d == nil:
+	case time.Since(d.at) < 5*time.Second && d.placed.CompareAndSwap(false, true):
 		op.unanswered.CompareAndSwap(nil, d.err)
+	default:
+		op.notef("%s", d.err.Message)
 	}
 	return op.unanswered.Load()
 }

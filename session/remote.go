@@ -35,6 +35,9 @@ func (s *session) openOver(ctx context.Context, starter *operation, kind api.Tra
 	if err != nil {
 		return nil, err
 	}
+	if dial := s.pool.options.dial; dial != nil {
+		t.base.DialContext = dial
+	}
 	s.oauth.Store(t.oauth)
 	s.log.Start("connecting to " + server.Remote.URL + " over " + string(kind))
 	l := s.newLink(kind)

@@ -130,14 +130,13 @@ func (s *session) endIfIdle() {
 	}
 }
 
-// idleFor is how long the session has been unused, and false if it is in use.
-func (s *session) idleFor() (time.Duration, bool) {
+func (s *session) idleFor() time.Duration {
 	s.pool.mu.Lock()
 	defer s.pool.mu.Unlock()
 	if s.users > 0 {
-		return 0, false
+		return 0
 	}
-	return time.Since(s.lastUsed), true
+	return time.Since(s.lastUsed)
 }
 
 func (s *session) close(reason string) {
@@ -172,13 +171,12 @@ func (s *session) noteOutcome(req *api.Request, err *api.Error) {
 
 func (s *session) status() api.SessionStatus {
 	server := s.server.Load()
-	idleFor, _ := s.idleFor()
 	status := api.SessionStatus{
 		Server:      server.Name,
 		Transport:   server.Transport(),
 		Calls:       int(s.calls.Load()),
 		Errors:      int(s.errors.Load()),
-		IdleSeconds: int(idleFor.Seconds()),
+		IdleSeconds: int(s.idleFor().Seconds()),
 	}
 	if server.Session != "" {
 		status.Session = &server.Session

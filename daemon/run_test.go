@@ -1,0 +1,91 @@
+package daemon
+
+import (
+	"context"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"mcpx/session"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func shortDir(t *testing.T) string {
+	dir, err := os.MkdirTemp("/tmp", "mcpx")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
+}
+
+func TestTheDaemonLeavesAMinuteAfterItsLastClient(t *testing.T) {
+	claim, err := claimSocket(t.Context(), filepath.Join(shortDir(t), "s"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer claim.release()
+	defer claim.stopListening()
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{claim: claim, pool: session.NewPool(session.Options{}), ctx: t.Context()}
+		s.clients.Add(1)
+		time.AfterFunc(time.Hour+time.Millisecond, func() { s.clients.Add(-1) })
+		start := time.Now()
+		s.supervise()
+		if lived := time.Since(start); lived != time.Hour+time.Minute {
+			t.Errorf("it left after %v", lived)
+		}
+	})
+}
+
+func TestStatusAndShutdownReachEveryWireVersion(t *testing.T) {
+	dir := shortDir(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	other, exited := filepath.Join(dir, "v2.sock"), make(chan error)
+	go func() { exited <- Run(ctx, other) }()
+
+	client := NewClient(filepath.Join(dir, socketName))
+	for {
+		status, err := client.Status(ctx)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if status.Daemon.Running && status.Daemon.Socket == other {
+			break
+		}
+	}
+	if wasRunning, err := client.Shutdown(ctx); !wasRunning || err != nil {
+		t.Fatalf("Shutdown: %v, %v", wasRunning, err)
+	}
+	if err := <-exited; err != nil {
+		t.Fatal(err)
+	}
+	if left := siblings(client.socket); slices.Contains(left, other) {
+		t.Errorf("sockets left: %v", left)
+	}
+}
+
+func TestAPeerOfAnotherUserIsRefused(t *testing.T) {
+	socket := filepath.Join(shortDir(t), "s")
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	conn, err := dial(socket)
+	if err != nil {
+		t.Fatalf("a peer of the same user: %v", err)
+	}
+	defer conn.Close()
+	if checkPeer(conn, os.Geteuid()+1) == nil {
+		t.Error("the peer passed for another user")
+	}
+}

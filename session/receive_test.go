@@ -1,0 +1,91 @@
+package session
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"mcpx/internal/api"
+	"mcpx/internal/property"
+)
+
+// waitingLink returns a link without a connection, and its exchange with the id 1.
+func waitingLink(t testing.TB) (*link, *exchange) {
+	pool := NewPool(Options{})
+	t.Cleanup(pool.Close)
+	s, _ := pool.acquire("key", &api.Request{Server: &api.Server{Name: "s", Remote: &api.Remote{}}})
+	l := s.newLink(api.Stdio)
+	close(l.settled)
+	x := &exchange{method: "tools/call"}
+	x.attach(t.Context())
+	if err := l.expect(x, 1); err != nil {
+		t.Fatal(err)
+	}
+	return l, x
+}
+
+func TestWhatCountsAsTheAnswer(t *testing.T) {
+	const exact = `{"z":9007199254740993,"a":1.10}`
+	for line, want := range map[string]string{
+		`{"jsonrpc":"2.0","id":1,"result":` + exact + "} \r\n":         exact,
+		`{"result":` + exact + `,"error":null,"id":1,"jsonrpc":"2.0"}`: exact,
+		"\xef\xbb\xbf" + `{"jsonrpc":"2.0","id":"1","result":{}}`:      `{}`,
+		`[{"jsonrpc":"2.0","id":1,"result":{}}]`:                       `{}`,
+		`{"jsonrpc":"2.0","id":1,"result":{"a":NaN}}`:                  "error: its answer is not valid JSON",
+		`{"jsonrpc":"2.0","id":1,"error":{"code":1,"message":"no"}}`:   "error: no",
+		`{"jsonrpc":"2.0","id":2,"result":{}}`:                         "",
+		`{"level":"info","id":1,"result":"a log line"}`:                "",
+		`{"jsonrpc":"2.0","id":null,"error":{"code":-32601}}`:          "",
+		`[info] listening`: "",
+	} {
+		l, x := waitingLink(t)
+		l.receive([]byte(line), nil)
+		got := string(x.result)
+		if x.err != nil {
+			got = "error: " + x.err.Error()
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
+		}
+	}
+}
+
+func FuzzServerLine(f *testing.F) {
+	f.Add([]byte(`{"jsonrpc":"2.0","id":1,"result":{"content":[],"isError":true}}`))
+	f.Add([]byte(`[{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":1}}]`))
+	f.Add([]byte(`{"jsonrpc":"2.0","id":"a","method":"elicitation/create","params":{}}`))
+	f.Add([]byte("event: message\nid: 1\ndata: {\"jsonrpc\":\"2.0\",\ndata: \"id\":1,\"error\":{\"code\":1}}\n\n"))
+	f.Fuzz(func(t *testing.T, line []byte) {
+		l, x := waitingLink(t)
+		l.receive(bytes.Clone(line), nil)
+		if x.result != nil && (!json.Valid(x.result) || !bytes.Contains(line, x.result)) {
+			t.Fatalf("took %q for the result", x.result)
+		}
+		for events := bufio.NewReader(bytes.NewReader(line)); ; {
+			e, err := readEvent(events)
+			l.receive(e.data, nil)
+			if err != nil {
+				break
+			}
+		}
+		if x.result != nil && !json.Valid(x.result) {
+			t.Fatalf("took %q from an event for the result", x.result)
+		}
+	})
+}
+
+func TestEventDataSurvivesAnyLineLength(t *testing.T) {
+	property.Check(t, func(t *rapid.T) {
+		lines := rapid.SliceOfN(rapid.StringMatching(`[^\r\n]{1,80}`), 1, 4).Draw(t, "lines")
+		newline := rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "newline")
+		stream := ": comment" + newline + "data: " + strings.Join(lines, newline+"data: ") + newline + newline
+		e, err := readEvent(bufio.NewReaderSize(strings.NewReader(stream), 16))
+		if want := strings.Join(lines, "\n"); err != nil || string(e.data) != want {
+			t.Fatalf("got %q, %v; want %q", e.data, err, want)
+		}
+	})
+}
