@@ -100,7 +100,7 @@ func runBatch(ctx context.Context, a *app, o *callOptions, req *api.Request) err
 		inputErr <- b.feed(work, lines)
 		close(lines)
 	}()
-	// The lines of a batch are on stdin, so no question can be put to it.
+	// stdin holds the lines, so only --answer and --yes can answer a question.
 	caller := api.Caller{Notify: a.notifyAndSpin(req), Ask: a.asker(req, false).Ask}
 	err := a.backend().Each(work, req, caller, lines, b.reply)
 	b.tally.Withdraw(len(lines))

@@ -99,9 +99,10 @@ func runRead(ctx context.Context, a *app, o *resourcesOptions, serverName, addre
 func runWatch(ctx context.Context, a *app, req *api.Request, printer *format.Printer) error {
 	ctx, stop := a.whileStdoutIsRead(ctx)
 	defer stop(nil)
-	_, err := a.backend().Do(ctx, req, api.Caller{Notify: func(event api.Event) {
+	ask, notify := a.asker(req, a.interactive()).Ask, a.notifyAndSpin(req)
+	_, err := a.backend().Do(ctx, req, api.Caller{Ask: ask, Notify: func(event api.Event) {
 		if event.Type != api.EventResource {
-			a.notify(event)
+			notify(event)
 		} else if err := printer.Read(event.Body); err != nil {
 			stop(err)
 		}
