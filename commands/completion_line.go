@@ -23,6 +23,13 @@ type completer struct {
 	warm api.Doer
 }
 
+// impatient gives up as soon as the context ends, where the daemon's client would wait for a verdict.
+type impatient struct{ api.Doer }
+
+func (i impatient) Do(ctx context.Context, req *api.Request, caller api.Caller) (api.Result, error) {
+	return unlessCancelled(ctx, func() (api.Result, error) { return i.Doer.Do(ctx, req, caller) })
+}
+
 // completeWords says what the last of words may become.
 func completeWords(ctx context.Context, a *app, words []string) complete.Answer {
 	for len(words) > 1 && strings.Contains(words[0], "=") { // VAR=value before the program
@@ -36,7 +43,7 @@ func completeWords(ctx context.Context, a *app, words []string) complete.Answer 
 
 	client := daemonClient()
 	defer client.Close()
-	c := completer{app: a, warm: client}
+	c := completer{app: a, warm: impatient{client}}
 	c.line, _ = arrange(a.root(), a.global.flags(), words[1:]) // mistakes are for the real run to report
 	c.applyServerFlags()
 	a.config = sync.OnceValue(c.loadConfig)

@@ -2,7 +2,7 @@
 # mcpx reads the line itself, since COMP_WORDS is cut at each = and :.
 
 _mcpx() {
-  local kind= reply
+  local kind='' reply
   COMPREPLY=()
   while IFS= read -r reply; do
     if [[ -z $kind ]]; then kind=$reply; else COMPREPLY[${#COMPREPLY[@]}]=$reply; fi

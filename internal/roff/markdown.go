@@ -2,6 +2,7 @@ package roff
 
 import (
 	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/russross/blackfriday/v2"
@@ -97,9 +98,12 @@ func inline(node *blackfriday.Node) Text {
 	return text
 }
 
-func children(parent *blackfriday.Node) func(func(*blackfriday.Node) bool) {
+func children(parent *blackfriday.Node) iter.Seq[*blackfriday.Node] {
 	return func(yield func(*blackfriday.Node) bool) {
-		for node := parent.FirstChild; node != nil && yield(node); node = node.Next {
+		for node := parent.FirstChild; node != nil; node = node.Next {
+			if !yield(node) {
+				return
+			}
 		}
 	}
 }
