@@ -18,6 +18,7 @@ archives:
       - LICENSE
       - README.md
       - docs/*.md
+      - docs/*.json
       - completions/mcpx.*
       - {src: man/*.1, dst: man/man1, strip_parent: true}
       - {src: man/*.5, dst: man/man5, strip_parent: true}
@@ -39,6 +40,7 @@ nfpms:
       - {src: completions/mcpx.zsh, dst: /usr/share/zsh/vendor-completions/_mcpx}
       - {src: completions/mcpx.fish, dst: /usr/share/fish/vendor_completions.d/mcpx.fish}
       - {src: docs/*.md, dst: /usr/share/doc/mcpx/}
+      - {src: docs/*.json, dst: /usr/share/doc/mcpx/}
       - {src: LICENSE, dst: /usr/share/doc/mcpx/copyright}
 
 checksum:
