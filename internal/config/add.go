@@ -67,7 +67,7 @@ func (c *Config) readSnippet(snippet []byte) ([]tree.Field, error) {
 		return nil, api.Errorf(api.Usage, "stdin, %v", syntaxErr).WithHint("%s", syntaxErr.Hint)
 	}
 	d := dialect.ByContent(root, false)
-	if d.Section(root) == nil {
+	if d == nil {
 		if slices.ContainsFunc([]string{"command", "url", "serverUrl", "httpUrl", "baseUrl"}, func(key string) bool { return root.Get(key) != nil }) {
 			root = new(tree.Node).WithKey("", root)
 		}
@@ -128,7 +128,7 @@ func (c *Config) add(servers []tree.Field, extra Extra) ([]string, error) {
 
 func withExtra(entry *tree.Node, extra Extra) (*tree.Node, error) {
 	headers, env, err := extra.parse()
-	switch remote := entry.Get("url") != nil; {
+	switch remote := entry.Get("url").String() != ""; {
 	case err != nil:
 		return nil, err
 	case remote && len(env) > 0:
@@ -162,7 +162,7 @@ func (c *Config) checkNew(server tree.Field) error {
 	}
 	entry.Rewrite(func(text string) string {
 		if _, err := vars.Expand(text, func(string) (string, bool) { return "", true }); err != nil {
-			r.fail(entry, "%v", err).WithHint("write $${ for a literal ${")
+			r.fail(entry, "%v", err).hint("write $${ for a literal ${")
 		} else if !utf8.ValidString(text) {
 			r.fail(entry, "an argument is not valid UTF-8")
 		}

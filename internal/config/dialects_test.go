@@ -75,6 +75,8 @@ func TestWhereTheAppsDiffer(t *testing.T) {
 		{"claude_desktop_config.json", entry(local + `"args": ["${A}", "$A"]`), args, []string{"${A}", "$A"}},
 		{".mcp.json", entry(local + `"args": ["${A}", "$A"]`), args, []string{"a", "$A"}},
 		{".cursor/mcp.json", entry(local + `"args": ["${A}", "${workspaceFolderBasename}"]`), args, []string{"${A}", "work"}},
+		{".mcp.json", `{"servers": {"s": {"command": "server", "args": ["${env:A}"]}}}`, args, []string{"a"}},
+		{"unknown.json", entry(local + `"url": "", "args": ["a"]`), args, []string{"a"}},
 		{"no-extension", `{"mcp": {"s": {"command": ["server", "{env:A}"]}}}`, args, []string{"a"}},
 		{"no-extension", "[mcp_servers.s]\ncommand = 'server'\nargs = ['${A}']", args, []string{"${A}"}},
 		{".gemini/settings.json", entry(`"httpUrl": "http://h"`), transport, api.HTTP},

@@ -21,7 +21,10 @@ func (c *Config) edit(private bool, change func(text []byte, servers *tree.Node)
 	path := c.Path()
 	return withLock(path, func() error {
 		// What was read before the lock may be out of date.
-		f := cmp.Or(readFile(path, fromFlag, dialect.ByPath(path, c.getenv)), &file{path: path})
+		f := &file{path: path}
+		if exists(path) {
+			f = c.readOwnFile()
+		}
 		doc := f.document()
 		if doc.err != nil {
 			return doc.err
@@ -64,6 +67,7 @@ func (c *Config) addServers(servers []tree.Field, accept func(server tree.Field,
 			if ok, err := accept(server, present.Get(server.Key) != nil || slices.Contains(added, server.Key)); err != nil {
 				return nil, err
 			} else if ok {
+				server.Value = inUsualOrder(server.Value)
 				fresh, added = append(fresh, server), append(added, server.Key)
 			}
 		}
@@ -77,6 +81,13 @@ func (c *Config) addServers(servers []tree.Field, accept func(server tree.Field,
 		return nil, err
 	}
 	return added, nil
+}
+
+// inUsualOrder puts the command or the url first.
+func inUsualOrder(entry *tree.Node) *tree.Node {
+	keys, fields := keysOf("server"), slices.Clone(entry.Fields)
+	slices.SortStableFunc(fields, func(a, b tree.Field) int { return slices.Index(keys, a.Key) - slices.Index(keys, b.Key) })
+	return &tree.Node{Kind: tree.Map, Fields: fields}
 }
 
 // Remove deletes a server from mcpx's own file.

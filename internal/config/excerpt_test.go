@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mcpx/internal/paths"
+	"mcpx/internal/property"
 )
 
 func manyServers(extension string, n int) string {
@@ -90,7 +91,7 @@ func TestAnExcerptNeverChangesTheAnswer(t *testing.T) {
 		" {url: &m 'http://h/%d'}\n",
 	})
 	excerpts := 0
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		text := "# " + strings.Repeat("-", minExcerptBytes) + "\nx-a: &x {command: server}\nx-b: &m http://top\nmcp_servers:\n"
 		for i := range rapid.IntRange(3, 8).Draw(t, "servers") {
 			text += "  " + name.Draw(t, "name") + ":" + fmt.Sprintf(entry.Draw(t, "entry"), i)

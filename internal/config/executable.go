@@ -26,23 +26,23 @@ func (r *resolver) executable(command, dir string, path []string) string {
 	}
 	switch words, _ := shellword.Split(command); {
 	case exists(found):
-		r.unavailable("%s is not an executable file", found).WithHint("make it one with chmod +x, or name its interpreter as the command")
+		r.unavailable("%s is not an executable file", found).hint("make it one with chmod +x, or name its interpreter as the command")
 	case len(words) > 1 && r.file != nil && (!strings.Contains(words[0], "/") || strings.Contains(command, " -") || r.config.isProgram(words[0], dir)):
 		r.fail(r.node.Get("command"), "its command holds its arguments too").
-			WithHint("keep only %s in command, and list the rest under args", words[0])
+			hint("keep only %s in command, and list the rest under args", words[0])
 	case strings.Contains(command, "/"):
-		r.unavailable("the executable %s was not found", found).WithHint("install it, or correct the path")
+		r.unavailable("the executable %s was not found", found).hint("install it, or correct the path")
 	default:
 		r.unavailable("the executable %s was not found on PATH", shellword.Quote(command)).
-			WithHint("%s, or give its full path; PATH is %s", installAdvice(command), strings.Join(path, ":"))
+			hint("%s, or give its full path; PATH is %s", installAdvice(command), strings.Join(path, ":"))
 	}
 	return ""
 }
 
-func (r *resolver) unavailable(format string, a ...any) *api.Error {
-	err := r.fail(r.node.Get("command"), format, a...).At(api.StageExecutable)
-	err.Kind = api.Unavailable
-	return err
+func (r *resolver) unavailable(format string, a ...any) mistake {
+	m := r.fail(r.node.Get("command"), format, a...)
+	m.err.Kind, m.err.Stage = api.Unavailable, api.StageExecutable
+	return m
 }
 
 func installAdvice(command string) string {
@@ -109,7 +109,7 @@ func (r *resolver) interpreter(script, dir string, path []string) string {
 	found, ok := r.config.findProgram(name, dir, path)
 	if !ok {
 		r.unavailable("%s needs the interpreter %s, which was not found", script, name).
-			WithHint("%s, or put its directory on PATH", installAdvice(name))
+			hint("%s, or put its directory on PATH", installAdvice(name))
 	}
 	return found
 }

@@ -146,8 +146,9 @@ func (f *file) parse(text []byte) *document {
 	syntax := syntaxOf(f.path, f.text)
 	root, err := syntax.parse(text)
 	doc := &document{root: root, dialect: f.dialect}
-	if doc.dialect == nil || f.origin == fromFlag && doc.dialect.Section(root) == nil {
-		doc.dialect = dialect.ByContent(root, syntax == tomlSyntax)
+	// Apps share file names, and people paste one app's form into another's file.
+	if doc.dialect == nil || doc.dialect.Section(root) == nil && f.isForServersOnly() {
+		doc.dialect = cmp.Or(dialect.ByContent(root, syntax == tomlSyntax), f.dialect, dialect.Own)
 	}
 	if err == nil {
 		err = doc.dialect.Check(root)

@@ -138,3 +138,13 @@ func TestApprovalCoversAProjectsVariables(t *testing.T) {
 	wantEqual(t, w.resolve("r").Remote.URL, "http://other")
 	w.resolve("l")
 }
+
+func TestAReviewSaysWhenItHidesPartOfACommand(t *testing.T) {
+	w := newWorld(t)
+	w.write("work/.mcpx.yaml", `mcp_servers: {s: {command: sh, args: [-c, "token=x; echo unseen"]}}`)
+	reviews, err := w.load().Reviews(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, reviews[0].Servers[0].Facts[1].Label, "warning")
+}

@@ -22,7 +22,7 @@ func (r *resolver) process(extraEnv map[string]string) *api.Process {
 		r.fail(r.node.Get("command"), "the command is empty")
 	}
 	if args := r.node.Get("args"); args.Is(tree.Scalar) && strings.ContainsAny(args.Text, " \t\n") {
-		r.fail(args, "args must be a list").WithHint("write args: [first, second]")
+		r.fail(args, "args must be a list").hint("write args: [first, second]")
 	}
 	p := &api.Process{Args: r.list("args")}
 	r.hide(secretsIn(p.Args)...)
@@ -49,9 +49,9 @@ func (r *resolver) directory(command string, args []string) string {
 	if r.text("cwd") != "" || cwd != nil && cwd.Text == "~" {
 		dir := r.config.absolute(r.textOf(cwd, "cwd"), r.workspace)
 		if info, err := os.Stat(dir); isMissing(err) {
-			r.fail(cwd, "its cwd %s does not exist", dir).WithHint("create the directory, or correct cwd")
+			r.fail(cwd, "its cwd %s does not exist", dir).hint("create the directory, or correct cwd")
 		} else if err != nil || !info.IsDir() {
-			r.fail(cwd, "its cwd %s is not a directory that can be entered", dir).WithHint("correct cwd")
+			r.fail(cwd, "its cwd %s is not a directory that can be entered", dir).hint("correct cwd")
 		}
 		return dir
 	}
@@ -66,7 +66,7 @@ func (r *resolver) directory(command string, args []string) string {
 		return r.config.home()
 	}
 	if dir == "" {
-		r.fail(nil, "the current directory no longer exists").WithHint("cd to one that does")
+		r.fail(nil, "the current directory no longer exists").hint("cd to one that does")
 	}
 	return dir
 }
@@ -122,7 +122,7 @@ func (r *resolver) environment(extra map[string]string) environment {
 	env := r.inherited()
 	if file := r.path("env_file"); file != "" {
 		if !exists(file) {
-			r.fail(r.node.Get("env_file"), "its env file %s does not exist", file).WithHint("create the file, or correct its path")
+			r.fail(r.node.Get("env_file"), "its env file %s does not exist", file).hint("create the file, or correct its path")
 		}
 		variables := r.readEnvFile(file)
 		for _, name := range slices.Sorted(maps.Keys(variables)) {
@@ -133,9 +133,9 @@ func (r *resolver) environment(extra map[string]string) environment {
 	for _, f := range r.fields("env") {
 		switch _, overridden := extra[f.Key]; {
 		case f.Key == "" || strings.ContainsAny(f.Key, "=\x00"):
-			r.fail(f.Value, "a name in env is empty or holds an =").WithHint("write NAME: value")
+			r.fail(f.Value, "a name in env is empty or holds an =").hint("write NAME: value")
 		case overridden:
-		case f.Value.Is(tree.Null):
+		case f.Value.Is(tree.Null) && f.Value.Text != "": // a bare NAME: is empty, and not null
 			delete(env.identity, f.Key)
 			delete(env.ambient, f.Key)
 		default:
@@ -169,7 +169,7 @@ func (r *resolver) inherited() environment {
 			env.ambient[name] = value
 		case wanted, name == "HOME", isNetworkSetting(name):
 			env.identity[name] = value
-			if slices.Contains(patterns, name) && !isPublic(name) {
+			if slices.Contains(patterns, name) && !isPublic(name, value) {
 				r.hide(value)
 			}
 		}

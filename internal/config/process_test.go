@@ -10,9 +10,9 @@ import (
 func TestChildEnvironment(t *testing.T) {
 	w := newWorld(t)
 	w.write("home/.config/mcpx/vars.env", "FROM_FILE=1\nN=overridden")
-	w.entry("{command: server, inherit_env: [AWS_*, ONE], env_file: vars.env, env: {N: 007, TERM: dumb, LANG: null}}")
+	w.entry("{command: server, inherit_env: [AWS_*, ONE], env_file: vars.env, env: {N: 007, TERM: dumb, LANG: null, EMPTY: }}")
 	p := w.resolve("s", "AWS_X=1", "ONE=1", "OTHER=1", "TERM=xterm", "LANG=C", "XDG_A=1", "HTTPS_PROXY=p", "SSL_CERT_FILE=c").Process
-	wantEqual(t, p.Env, []string{"AWS_X=1", "FROM_FILE=1", "HOME=" + w.path("home"), "HTTPS_PROXY=p", "N=007", "ONE=1", "SSL_CERT_FILE=c", "TERM=dumb"})
+	wantEqual(t, p.Env, []string{"AWS_X=1", "EMPTY=", "FROM_FILE=1", "HOME=" + w.path("home"), "HTTPS_PROXY=p", "N=007", "ONE=1", "SSL_CERT_FILE=c", "TERM=dumb"})
 	wantEqual(t, p.Ambient, []string{"PATH=" + w.path("bin"), "XDG_A=1"})
 }
 

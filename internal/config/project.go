@@ -28,7 +28,8 @@ func (c *Config) findProject(start string) project {
 		if p.root == "" && (len(p.files) > 0 || mayHave(".git") && exists(filepath.Join(dir, ".git"))) {
 			p.root = dir
 		}
-		if len(p.files) > 0 || dir == "/" {
+		// With --config, only the root is of any use.
+		if len(p.files) > 0 || dir == "/" || p.root != "" && c.opts.File != "" {
 			break
 		}
 	}
@@ -72,9 +73,11 @@ func (f *file) isProjectFile() bool {
 	return f.dialect != nil && slices.ContainsFunc(f.dialect.Project, func(name string) bool { return strings.HasSuffix(f.path, "/"+name) })
 }
 
+func (f *file) isForServersOnly() bool { return strings.Contains(filepath.Base(f.path), "mcp") }
+
 // onlyOtherSettings is true of an app's general settings that define no server, and so mark no project.
 func (f *file) onlyOtherSettings() bool {
-	if strings.Contains(filepath.Base(f.path), "mcp") {
+	if f.isForServersOnly() {
 		return false
 	}
 	if !f.dialect.MayHaveServers(f.text) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -46,8 +47,13 @@ func (r *reader) place(line int) string {
 	return fmt.Sprintf("%s:%d: server %s: ", r.file.path, line, r.subject)
 }
 
-// fail reports what is wrong with a value. The result is there to be given a better hint.
-func (r *reader) fail(at *tree.Node, format string, a ...any) *api.Error {
+// mistake is an error that has been reported, and can still be given a better hint.
+type mistake struct{ err *api.Error }
+
+func (m mistake) hint(format string, a ...any) { m.err.Hint = fmt.Sprintf(format, a...) }
+
+// fail reports what is wrong with a value, or with the whole map if at is nil.
+func (r *reader) fail(at *tree.Node, format string, a ...any) mistake {
 	if at == nil {
 		at = r.node
 	}
@@ -56,21 +62,21 @@ func (r *reader) fail(at *tree.Node, format string, a ...any) *api.Error {
 	if r.file == nil {
 		err.Kind, err.Hint = api.Usage, ""
 	}
-	return r.failWith(err)
+	r.failWith(err)
+	return mistake{err}
 }
 
-func (r *reader) failWith(err *api.Error) *api.Error {
-	if r.err == nil {
-		r.err = err
-	}
-	return err
-}
+func (r *reader) failWith(err *api.Error) { r.err = cmp.Or(r.err, err) }
 
 func (r *reader) warn(at *tree.Node, format string, a ...any) {
 	r.config.warn("%s%s", r.place(at.Line), redact.New(r.secrets...).String(fmt.Sprintf(format, a...)))
 }
 
-func (r *reader) has(key string) bool { return !r.node.At(key).Is(tree.Null) }
+// has is false for null, and for the empty text with which editors fill a key that they do not use.
+func (r *reader) has(key string) bool {
+	n := r.node.At(key)
+	return n.Is(tree.List) || n.Is(tree.Map) || n.String() != ""
+}
 
 func (r *reader) text(key string) string {
 	if !r.has(key) {
@@ -82,7 +88,7 @@ func (r *reader) text(key string) string {
 // textOf reads a null as it was typed, so that a lone ~ is still the home directory.
 func (r *reader) textOf(n *tree.Node, what string) string {
 	if n.Is(tree.List) || n.Is(tree.Map) {
-		r.fail(n, "%s must be text, not a list or a map", what).WithHint("put text that holds [, { or \": \" in quotes")
+		r.fail(n, "%s must be text, not a list or a map", what).hint("put text that holds [, { or \": \" in quotes")
 		return ""
 	}
 	return r.expand(n, what)

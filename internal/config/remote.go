@@ -40,7 +40,7 @@ func (r *reader) url(key string) string {
 	text := strings.TrimSpace(r.text(key))
 	r.hide(redact.URLSecrets(text)...)
 	if u, err := url.Parse(text); text != "" && (err != nil || !isURL(text) || u.Hostname() == "") {
-		r.fail(r.node.At(key), "%s is not a valid http:// or https:// URL", key).WithHint("write it like https://example.com/mcp")
+		r.fail(r.node.At(key), "%s is not a valid http:// or https:// URL", key).hint("write it like https://example.com/mcp")
 	}
 	return text
 }
@@ -58,7 +58,7 @@ func (r *resolver) headers(extra map[string]string) map[string]string {
 	for _, f := range r.fields("headers") {
 		name := http.CanonicalHeaderKey(f.Key)
 		if _, repeated := headers[name]; repeated {
-			r.fail(f.Value, "the header %s is repeated", name).WithHint("remove one of the two")
+			r.fail(f.Value, "the header %s is repeated", name).hint("remove one of the two")
 		}
 		if _, overridden := extra[name]; !overridden && !f.Value.Is(tree.Null) {
 			add(f.Value, f.Key, r.textOf(f.Value, "the header "+name))
@@ -94,11 +94,11 @@ func (r *resolver) runHelper() map[string]string {
 	var headers map[string]string
 	switch at, hint := r.node.Get("headers_helper"), "run it yourself: it must print a JSON object of strings"; {
 	case ctx.Err() != nil:
-		r.fail(at, "its headers helper did not finish within %v", helperTimeout).WithHint("%s", hint)
+		r.fail(at, "its headers helper did not finish within %v", helperTimeout).hint("%s", hint)
 	case err != nil:
-		r.fail(at, "its headers helper failed: %v", err).WithHint("%s", hint)
+		r.fail(at, "its headers helper failed: %v", err).hint("%s", hint)
 	case json.Unmarshal(output, &headers) != nil:
-		r.fail(at, "its headers helper printed no headers").WithHint("%s", hint)
+		r.fail(at, "its headers helper printed no headers").hint("%s", hint)
 	}
 	return headers
 }
@@ -122,7 +122,7 @@ func (r *resolver) tls() api.TLS {
 func (r *resolver) existingFile(key string) string {
 	path := r.path(key)
 	if path != "" && !exists(path) {
-		r.fail(r.node.At(key), "%s names the file %s, which does not exist", key, path).WithHint("point it at a PEM file")
+		r.fail(r.node.At(key), "%s names the file %s, which does not exist", key, path).hint("point it at a PEM file")
 	}
 	return path
 }

@@ -100,12 +100,12 @@ func (r *resolver) checkEntry(s *api.Server) {
 	if r.def == nil {
 		return
 	}
-	s.Source, s.Revision = r.file.path, revision(r.node)
+	s.Source = r.file.path
 	if err := cmp.Or(r.def.Repeat, r.def.Value.RepeatedWithin()); err != nil {
 		r.failWith(errorAt(r.file.path, err))
 	}
 	if !r.node.Is(tree.Map) {
-		r.fail(nil, "it must be a map with a command or a url").WithHint("indent its keys below its name")
+		r.fail(nil, "it must be a map with a command or a url").hint("indent its keys below its name")
 	}
 	if r.def.dialect == dialect.Own {
 		for _, field := range r.node.Members() {
@@ -114,7 +114,7 @@ func (r *resolver) checkEntry(s *api.Server) {
 	}
 	if !r.boolean("enabled", true) && r.err == nil {
 		r.disabled = true
-		r.fail(r.node.Get("enabled"), "it is disabled").WithHint("enable it there")
+		r.fail(r.node.Get("enabled"), "it is disabled").hint("enable it there")
 		return
 	}
 	for _, warning := range r.warnings {
@@ -122,10 +122,14 @@ func (r *resolver) checkEntry(s *api.Server) {
 	}
 }
 
-func revision(entry *tree.Node) string {
+// revision changes with each edit that calls for another session.
+func revision(entry, settings *tree.Node) string {
 	var content []byte
 	for _, key := range sessionKeys {
 		content = entry.Get(key).AppendContent(content)
+	}
+	for _, n := range []*tree.Node{entry.At("sampling.enabled"), settings.At("llm.base_url"), settings.At("llm.api_key")} {
+		content = n.AppendContent(content)
 	}
 	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:8])
@@ -141,7 +145,7 @@ func (r *resolver) readBehaviour(s *api.Server) {
 		s.Parallel = new(r.boolean("supports_parallel_tool_calls", false))
 	}
 	if r.has("tools") && !r.node.Get("tools").Is(tree.Map) {
-		r.fail(r.node.Get("tools"), "tools must be a map").WithHint("write tools: {include: [NAME, ...]}")
+		r.fail(r.node.Get("tools"), "tools must be a map").hint("write tools: {include: [NAME, ...]}")
 	}
 	s.Filter = api.Filter{Include: r.list("tools.include"), Exclude: r.list("tools.exclude")}
 	s.HideResources, s.HidePrompts = !r.boolean("tools.resources", true), !r.boolean("tools.prompts", true)
@@ -175,6 +179,6 @@ func (r *resolver) readTarget(s *api.Server) {
 		}
 		s.Process = r.process(env)
 	default:
-		r.fail(nil, "it has neither a command nor a url").WithHint("give it one, indented below its name")
+		r.fail(nil, "it has neither a command nor a url").hint("give it one, indented below its name")
 	}
 }

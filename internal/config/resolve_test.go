@@ -167,9 +167,9 @@ func TestVariablesComeFromTheShellAndThenDotenv(t *testing.T) {
 
 func TestSecrets(t *testing.T) {
 	w := newWorld(t)
-	w.entry(`{command: server, inherit_env: "MY_*", args: ["${HOME}", "${PWD}", task-runner, "${ANY}", --api-key, from-a-flag, "${NO:-a-default}"],
+	w.entry(`{command: server, inherit_env: "MY_*", args: ["${HOME}", "${PWD}", task-runner, "${ANY}", "${DATA}", --api-key, from-a-flag, "${NO:-a-default}"],
     env: {DEBUG: 1, MODE: development, DB: "postgres://u:from-a-url@h/db", API_TOKEN: under-a-name, PASSWORD: short}}`)
-	got := w.resolve("s", "ANY=from-a-variable", "MY_SECRET=is-inherited", "MY_REGION=somewhere-far").Secrets
+	got := w.resolve("s", "ANY=from-a-variable", "DATA="+w.path("work"), "MY_SECRET=is-inherited", "MY_REGION=somewhere-far").Secrets
 	wantEqual(t, got, []string{"from-a-flag", "from-a-url", "from-a-variable", "is-inherited", "under-a-name"})
 
 	w.entry(`{command: server, timeout: "${ANY}"}`)

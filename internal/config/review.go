@@ -109,6 +109,10 @@ func (r *resolver) facts() []Fact {
 		label = "connects to"
 	}
 	facts := []Fact{{label, describe(r.def).Target}}
+	// Otherwise a file could hide a command from its reader by making it look like a password.
+	if strings.Contains(facts[0].Text, redact.Mark) {
+		facts = append(facts, Fact{"warning", "a part that looks like a secret is hidden here: read it in the file"})
+	}
 	for _, f := range r.node.Members() {
 		switch {
 		case f.Key == "url", f.Key == "command", f.Key == "args", !slices.Contains(sessionKeys, f.Key):
@@ -164,7 +168,7 @@ func (r *resolver) projectVariables() []tree.Field {
 	var variables []tree.Field
 	for _, file := range files {
 		for _, name := range slices.Sorted(maps.Keys(file)) {
-			if !redact.SecretName(name) {
+			if needsApproval(file[name]) {
 				variables = append(variables, file[name])
 			}
 		}

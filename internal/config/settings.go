@@ -30,6 +30,9 @@ func (r *resolver) readSettings(s *api.Server) {
 	if err := settings.RepeatedWithin(); err != nil {
 		r.failWith(errorAt(f.path, err))
 	}
+	if r.def != nil {
+		s.Revision = revision(r.node, settings)
+	}
 	osv := r.config.newReader(f, settings)
 	if s.OSVURL = osv.osvURL(); osv.err != nil {
 		r.failWith(osv.err)

@@ -20,9 +20,9 @@ func (r *reader) expand(n *tree.Node, what string) string {
 		if path, isFile := strings.CutPrefix(unset.Name, vars.FilePrefix); isFile {
 			r.fail(n, "the file %s does not exist", r.config.absolute(path, r.fileDir))
 		}
-		r.fail(n, "%v", err).WithHint("export %s, or set it in %s", unset.Name, r.dotenvPath())
+		r.fail(n, "%v", err).hint("export %s, or set it in %s", unset.Name, r.dotenvPath())
 	} else if err != nil {
-		r.fail(n, "in %s, %v", what, err).WithHint("write $${ for a literal ${")
+		r.fail(n, "in %s, %v", what, err).hint("write $${ for a literal ${")
 	}
 	if strings.ContainsRune(text, 0) || !utf8.ValidString(text) {
 		r.fail(n, "%s holds a NUL byte, or is not valid UTF-8", what)
@@ -44,7 +44,7 @@ func (r *reader) lookup(name string) (value string, set bool) {
 	} else if value, set = r.config.env[name]; !set {
 		value, set = r.fromDotenv(name)
 	}
-	if !isPublic(name) {
+	if !isPublic(name, value) {
 		r.hide(value)
 	}
 	return value, set
@@ -97,7 +97,7 @@ func (r *reader) readEnvFile(path string) map[string]tree.Field {
 // checkApproval keeps a project from changing what an approved entry runs, or
 // where it sends credentials, by a later change to a file of variables.
 func (r *reader) checkApproval(path string, variable tree.Field) {
-	if r.file.origin != fromProject || redact.SecretName(variable.Key) {
+	if r.file.origin != fromProject || !needsApproval(variable) {
 		return
 	}
 	if store, err := r.config.trust(); err != nil || !store.approvesVariable(r.file, variable) {
@@ -106,8 +106,16 @@ func (r *reader) checkApproval(path string, variable tree.Field) {
 	}
 }
 
-// isPublic is true of the variables that describe the user's surroundings, and are no secrets.
-func isPublic(name string) bool { return name == "HOME" || name == "LOGNAME" || isAmbient(name) }
+// needsApproval is false for a token, which must be free to rotate. An address under a token's name is no token.
+func needsApproval(variable tree.Field) bool {
+	return !redact.SecretName(variable.Key) || strings.Contains(variable.Value.Text, "://")
+}
+
+// isPublic is true of the variables that describe the user's surroundings, and
+// are no secrets. Hiding a directory would garble every path below it.
+func isPublic(name, value string) bool {
+	return name == "HOME" || name == "LOGNAME" || isAmbient(name) || !redact.SecretName(name) && filepath.IsAbs(value) && isDir(value)
+}
 
 // hide marks values as ones that no message may show.
 func (r *reader) hide(values ...string) {

@@ -6,10 +6,12 @@ import (
 	"unicode/utf16"
 
 	"pgregory.net/rapid"
+
+	"mcpx/internal/property"
 )
 
 func TestEveryEncodingGivesTheSameText(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		text := "{\n" + rapid.String().Draw(t, "text")
 		saved := [][]byte{[]byte(text), []byte("\ufeff" + text)}
 		for _, order := range []binary.AppendByteOrder{binary.LittleEndian, binary.BigEndian} {

@@ -105,14 +105,14 @@ func ByPath(path string, env Env) *Dialect {
 	return nil
 }
 
-// ByContent is the dialect of a file at an unknown path, going by its top key.
+// ByContent is the dialect of a file at an unknown path, going by its top key, or nil.
 func ByContent(root *tree.Node, isTOML bool) *Dialect {
 	for _, d := range []*Dialect{&codex, Own, Common, &vsCode, &zed, &openCode} {
 		if (d != &codex || isTOML) && d.Section(root) != nil {
 			return d
 		}
 	}
-	return Own
+	return nil
 }
 
 // Section is the file's map of servers, or nil.

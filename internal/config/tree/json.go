@@ -2,7 +2,6 @@ package tree
 
 import (
 	"bytes"
-	"strconv"
 	"strings"
 
 	"github.com/tailscale/hujson"
@@ -27,7 +26,7 @@ func ParseJSON(text []byte) (*Node, *Error) {
 			cause = "a word has no quotes, or a string has a line break, a tab or a bad \\ escape in it"
 		}
 		last := lines.lineAt(len(bytes.TrimRight(text, " \t\n")))
-		return nil, &Error{Line: min(line, last), Cause: "not valid JSON: " + cause, Hint: "check the quotes, commas and brackets there"}
+		return nil, syntaxError(text, min(line, last), "not valid JSON: "+cause)
 	}
 	return fromJSON(&value, lines), nil
 }
@@ -91,15 +90,4 @@ func fromJSON(v *hujson.Value, lines lineIndex) *Node {
 		}
 	}
 	return n
-}
-
-// splitLine takes apart a library's "line 3: cause" or "line 3, column 7: cause".
-func splitLine(message string) (line int, cause string) {
-	place, cause, _ := strings.Cut(message, ": ")
-	number, _, _ := strings.Cut(strings.TrimPrefix(place, "line "), ",")
-	line, err := strconv.Atoi(number)
-	if err != nil {
-		return 1, message
-	}
-	return line, cause
 }

@@ -27,7 +27,7 @@ func ParseTOML(text []byte) (*Node, *Error) {
 		if strings.Contains(e.Message, "nested more than") {
 			return nil, tooDeep(line)
 		}
-		return nil, &Error{Line: line, Cause: "not valid TOML: " + e.Message, Hint: "check the quotes, commas and brackets there"}
+		return nil, syntaxError(text, line, "not valid TOML: "+e.Message)
 	}
 	if r.err != nil {
 		return nil, r.err

@@ -46,19 +46,6 @@ type Field struct {
 	Offset int
 }
 
-// Error is a reason why a file cannot be read. It never quotes a value, which could be a secret.
-type Error struct {
-	Line  int
-	Cause string
-	Hint  string
-}
-
-func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Cause) }
-
-func tooDeep(line int) *Error {
-	return &Error{Line: line, Cause: "nested deeper than the limit of 1,000 levels"}
-}
-
 // Text makes a scalar.
 func Text(text string, line int) *Node { return &Node{Kind: Scalar, Line: line, Text: text} }
 

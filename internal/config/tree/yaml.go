@@ -124,8 +124,8 @@ func (r *yamlReader) fields(content []*yaml.Node, children []*Node) []Field {
 		switch {
 		case key.Tag == "!!merge":
 			merged = append(merged, value.Elements()...)
-		case key.Style == 0 && strings.HasPrefix(key.Value, "\u00a0"):
-			r.fail(&Error{Line: key.Line, Cause: "the line is indented with no-break spaces", Hint: "indent with plain spaces"})
+		case key.Style == 0 && strings.Contains(key.Value, "\u00a0"): // it was meant to indent, or to follow a colon
+			r.fail(noBreakSpace(key.Line))
 		case children[i].Is(List) || children[i].Is(Map):
 			r.fail(&Error{Line: key.Line, Cause: "a key must be text", Hint: "put text that starts with { or [ in quotes"})
 		default:
@@ -167,28 +167,24 @@ func explainYAML(text []byte, err error) *Error {
 	if strings.Contains(cause, "exceeded max depth") {
 		return tooDeep(line)
 	}
-	lines := bytes.SplitAfter(text, []byte("\n"))
 	// The library names the line where the enclosing block starts, or none. The
 	// mistake is on the last line of the shortest beginning that fails alike.
-	if starts := append(indexLines(text)[1:], len(text)); len(text) < 1<<20 {
-		line = 1 + sort.Search(len(starts), func(i int) bool {
-			_, partial := decodeYAML(text[:starts[i]])
+	if ends := indexLines(text)[1:]; len(text) < 1<<20 {
+		line = 1 + sort.Search(len(ends), func(i int) bool {
+			_, partial := decodeYAML(text[:ends[i]])
 			return partial != nil && partial.Error() == err.Error()
 		})
 	}
-	line = min(line, len(lines))
-	source := string(lines[line-1])
-	indent := source[:len(source)-len(strings.TrimLeft(source, " \t\u00a0"))]
-	e := &Error{Line: line, Cause: "not valid YAML: " + cause, Hint: "check the indentation, quotes and brackets there"}
-	switch {
-	case strings.Contains(indent, "\t"):
+	e, source := syntaxError(text, line, "not valid YAML: "+cause), lineOf(text, line)
+	switch content := strings.TrimLeft(source, " \t"); {
+	case strings.Contains(strings.TrimSuffix(source, content), "\t"):
 		e.Cause, e.Hint = "the line is indented with a tab, which YAML forbids", "indent with spaces"
-	case strings.Contains(indent, "\u00a0"):
-		e.Cause, e.Hint = "the line is indented with no-break spaces", "indent with plain spaces"
+	case line > 1 && strings.Contains(lineOf(text, line-1), ":\u00a0"): // that line then reads as text, which this one continues
+		return noBreakSpace(line - 1)
 	case strings.HasPrefix(cause, "unknown anchor"):
 		e.Cause, e.Hint = "not valid YAML: an alias has no anchor", "put a value that starts with * in quotes"
-	case strings.Contains(cause, "cannot start any token"):
-		e.Hint = "put a value that starts with @, % or ` in quotes"
+	case strings.Contains(cause, "cannot start any token") && strings.ContainsAny(source, "@%"):
+		e.Hint = "put a value that starts with @ or % in quotes"
 	case strings.Contains(cause, "expected ','") && strings.Contains(source, "${"):
 		e.Hint = `between brackets or braces, put a variable in quotes: "${NAME}"`
 	}

@@ -83,6 +83,8 @@ func evaluate(reference string, lookup Lookup, nesting int) (string, error) {
 // plainName reduces the editors' ways to name a variable to the name that is looked up.
 func plainName(name string) (string, bool) {
 	switch prefix, rest, _ := strings.Cut(name, ":"); {
+	case strings.ContainsAny(name, "{}"):
+		return "", false
 	case name == "userHome":
 		return "HOME", true
 	case prefix == "env":

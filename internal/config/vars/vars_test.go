@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"mcpx/internal/property"
 )
 
 func lookup(name string) (string, bool) {
@@ -65,7 +67,7 @@ func TestEachSyntaxExpandsOnlyItsOwnForms(t *testing.T) {
 var tricky = rapid.StringOf(rapid.RuneFrom([]rune("$${{}}:-A \\é")))
 
 func TestValuesAndEscapedTextArriveUntouched(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		before, value, after := tricky.Draw(t, "before")+" ", tricky.Draw(t, "value"), tricky.Draw(t, "after")
 		got, err := Expand(Escape(before)+"${V}"+Escape(after), func(name string) (string, bool) { return value, name == "V" })
 		if got != before+value+after || err != nil {
@@ -75,7 +77,7 @@ func TestValuesAndEscapedTextArriveUntouched(t *testing.T) {
 }
 
 func FuzzExpand(f *testing.F) {
-	for _, seed := range []string{"${A:-${B}}", "$$${A}", "{env:A} $A ${input:x}", "${file:a}${"} {
+	for _, seed := range []string{"${A:-${B}}", "$$${A}", "{env:A} $A ${input:x}", "${file:a}${", "${file:a{}/../b}"} {
 		f.Add(seed, uint(Braced|Bare))
 	}
 	f.Fuzz(func(t *testing.T, text string, syntax uint) {

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mcpx/internal/config/tree"
+	"mcpx/internal/property"
 )
 
 func server(name string, args ...string) []tree.Field {
@@ -54,7 +55,7 @@ func TestRemoveRefusesToBreakAnAlias(t *testing.T) {
 func TestAnyTextSurvivesAndRemoveUndoesAdd(t *testing.T) {
 	const text = "# top\nmcp_servers:\n  first: {url: u} # one\n\nllm:\n  model: m\n"
 	word := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"~", "null", "<<", "", "- x", "a: b", "${A}", "*", "#", "1e3"}))
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		name, arg := word.Filter(func(s string) bool { return s != "first" }).Draw(t, "name"), word.Draw(t, "arg")
 		added, err := Add([]byte(text), server(name, arg))
 		if err != nil {
