@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tailscale/hujson"
+
 	"mcpx/internal/api"
 	"mcpx/internal/args"
 	"mcpx/internal/rawjson"
@@ -159,7 +161,7 @@ func (o *argumentOptions) read(ctx context.Context, a *app) (arguments api.Argum
 	return arguments, nil
 }
 
-// readObject reads --input, in whichever encoding an editor saved it.
+// readObject reads --input, however an editor saved it.
 func (a *app) readObject(ctx context.Context, path string) (json.RawMessage, error) {
 	const hint = `--input takes one JSON object, such as {"q":"bug"}; for one on each line use --each`
 	data, err := a.readFile(ctx, path)
@@ -168,6 +170,12 @@ func (a *app) readObject(ctx context.Context, path string) (json.RawMessage, err
 	}
 	if data, err = textenc.Decode(data); err != nil || !utf8.Valid(data) {
 		return nil, notText(fileLabel(path))
+	}
+	if errors.Is(rawjson.Check(data), rawjson.ErrSyntax) {
+		// Comments and trailing commas become white space.
+		if plain, err := hujson.Standardize(append(bytes.Clone(data), '\n')); err == nil {
+			data = plain
+		}
 	}
 	switch err := rawjson.Check(data); {
 	case len(bytes.TrimSpace(data)) == 0:
