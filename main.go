@@ -5,9 +5,11 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"mcpx/commands"
@@ -15,15 +17,22 @@ import (
 
 func main() {
 	ctx, interrupt := context.WithCancelCause(context.Background())
-	go watch(notify(), interrupt)
-	exit(commands.Run(ctx, os.Args[1:], commands.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
+	streams := commands.Streams{In: os.Stdin, Out: breakable(os.Stdout), Err: breakable(os.Stderr)}
+	catchSignals := sync.OnceFunc(func() { go watch(notify(), interrupt) })
+	exit(commands.Run(ctx, os.Args[1:], streams, catchSignals))
+}
+
+// breakable is f under another descriptor. Go dies of a broken pipe on 1 and 2,
+// before servers could be ended; on any other it returns an error.
+func breakable(f *os.File) *os.File {
+	fd, err := unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 3)
+	if err != nil {
+		return f
+	}
+	return os.NewFile(uintptr(fd), f.Name())
 }
 
 func notify() <-chan os.Signal {
-	// Catching SIGPIPE turns a closed stdout into an error, so that servers are
-	// still ended. Ignoring it would do too, but they would inherit that.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) {

@@ -22,13 +22,21 @@ import (
 )
 
 // Run runs the command line args, which do not include the program's name, and
-// returns the exit code. To report a signal, cancel ctx with an Interrupt.
-func Run(ctx context.Context, args []string, streams Streams) int {
+// returns the exit code. It calls catchSignals, perhaps more than once, when
+// dying of a signal would no longer do. From then on a signal is to cancel ctx
+// with an Interrupt.
+func Run(ctx context.Context, args []string, streams Streams, catchSignals func()) int {
 	a := newApp(streams)
+	a.catchSignals = catchSignals
 	defer a.close()
 	a.stdout.giveWayTo(ctx)
 	return a.exitCode(ctx, a.execute(ctx, args))
 }
+
+// quickTime is how long a quick command leaves signals uncaught. Catching them
+// starts two threads, which is 7% of a warm call. A signal that comes sooner
+// kills mcpx, which shells report alike, and the daemon cancels the call.
+const quickTime = 25 * time.Millisecond
 
 // app is what the commands of one run share. Its methods are safe for concurrent use.
 type app struct {
@@ -49,6 +57,8 @@ type app struct {
 	// cache and questions hold --cache and --answer, for the commands that have them.
 	cache     time.Duration
 	questions questionOptions
+	// catchSignals must be called before a quick command has anything to clean up.
+	catchSignals func()
 	// closeBackend is set once there is a backend.
 	closeBackend func()
 }
@@ -123,6 +133,11 @@ func (a *app) dispatch(ctx context.Context, operands []string) error {
 	}
 	if err := a.settleGlobals(); err != nil {
 		return err
+	}
+	if c.quick && !a.global.noDaemon {
+		defer time.AfterFunc(quickTime, a.catchSignals).Stop()
+	} else {
+		a.catchSignals()
 	}
 	a.allowProgress()
 	defer a.bar.Clear()

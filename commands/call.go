@@ -33,6 +33,7 @@ func newCall(a *app) *command {
 			"mcpx call github search_issues -a q=bug --pick 'items.#.title' -r",
 			"jq -c '.[]' notes.json | mcpx call notes add --each",
 		},
+		quick: true,
 		flags: o.flags(a),
 		run: func(ctx context.Context, operands []string) error {
 			return runCall(ctx, a, &o, operands[0], operands[1])

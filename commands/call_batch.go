@@ -80,6 +80,7 @@ type batchRun struct {
 }
 
 func runBatch(ctx context.Context, a *app, o *callOptions, req *api.Request) error {
+	a.catchSignals()
 	req.Batch, req.Detail = o.batch.Batch, o.output.Form == format.Full
 	work, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)

@@ -71,6 +71,7 @@ func (a *app) notifyAndSpin(req *api.Request) func(api.Event) {
 	return func(event api.Event) {
 		switch event.Type {
 		case api.EventConnecting:
+			a.catchSignals() // where no daemon can run, the server is ours to end
 			a.bar.Spin("connecting to " + req.Server.Name)
 		case api.EventConnected:
 			a.bar.Clear()

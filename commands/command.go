@@ -30,6 +30,8 @@ type command struct {
 	hidden      bool
 	// verbatim makes every word after the command's name an operand.
 	verbatim bool
+	// quick marks a command that is mostly over within quickTime, and has nothing to clean up.
+	quick bool
 
 	// run is nil for a command that only holds subcommands.
 	run func(ctx context.Context, operands []string) error
