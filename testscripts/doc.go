@@ -6,12 +6,18 @@
 //	go test -race ./testscripts                    # mcpx too is built with -race
 //	go test -tags interop ./testscripts            # also what needs other programs
 //
+// The fault and soak tests are short unless told otherwise:
+//
+//	go test ./testscripts -v -timeout 1h -run TestFaults -fault.calls 20000 -fault.seed 7
+//	go test ./testscripts -v -timeout 1h -run TestSoak -soak.calls 100000 -soak.restarts 500
+//
 // # Scripts
 //
 // The language is that of [github.com/rogpeppe/go-internal/testscript].
 // TestScripts runs *.txtar. TestTransports runs transports/*.txtar once for each
 // transport and protocol era. TestInterop runs interop/*.txtar, under the build
-// tag interop, with the npm tools on PATH.
+// tag interop, with the npm tools on PATH; so does TestServerModes, for
+// interop/modes/*.txtar and each way in which those servers can serve.
 //
 // A script starts in $WORK, with mcpx and fakemcp on PATH. HOME is $WORK/home
 // and holds the XDG directories, so the user's config is the archive's file
@@ -65,7 +71,8 @@
 //		[stdio], [http], [sse] and [stateless] tell which transport that is, as does a
 //		full name from transports_test.go, such as [http-json].
 //
-// Another file adds a command with
+// The mocks of other services bring commands of their own, described where they
+// are defined. A file adds one with
 //
 //	func init() { commands["name"] = func(ts *testscript.TestScript, neg bool, args []string) { ... } }
 //
