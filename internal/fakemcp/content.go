@@ -46,21 +46,21 @@ func (r *request) answerContent() (string, error) {
 
 func (r *request) readResource() (string, error) {
 	uri := r.params.Get("uri").Str
-	contents := func(mimeType, key, value string) (string, error) {
-		return fmt.Sprintf(`{"contents":[{"uri":%s,"mimeType":%q,%q:%s}]}`, quote(uri), mimeType, key, quote(value)), nil
+	contents := func(mimeType, key, value string) string {
+		return fmt.Sprintf(`{"contents":[{"uri":%s,"mimeType":%q,%q:%s}]}`, quote(uri), mimeType, key, quote(value))
 	}
 	if name, ok := strings.CutPrefix(uri, "fake://users/"); ok {
-		return contents("text/plain", "text", "user "+name)
+		return contents("text/plain", "text", "user "+name), nil
 	}
 	switch uri {
 	case noteURI:
 		r.server.mu.Lock()
 		defer r.server.mu.Unlock()
-		return contents("text/plain", "text", r.server.note)
+		return contents("text/plain", "text", r.server.note), nil
 	case "fake://data":
-		return contents("application/json", "text", `{"z":9007199254740993,"a":1.10}`)
+		return contents("application/json", "text", `{"z":9007199254740993,"a":1.10}`), nil
 	case "fake://pixel":
-		return contents("image/png", "blob", pixel)
+		return contents("image/png", "blob", pixel), nil
 	}
 	if r.server.stateless() {
 		return "", invalidParams("resource not found")
