@@ -19,7 +19,7 @@
 // tag interop, with the npm tools on PATH; so does TestServerModes, for
 // interop/modes/*.txtar and each way in which those servers can serve.
 //
-// A script starts in $WORK, with mcpx and fakemcp on PATH. HOME is $WORK/home
+// A script starts in $WORK, with mcpx and fakemcp on PATH (in $BIN). HOME is $WORK/home
 // and holds the XDG directories, so the user's config is the archive's file
 // home/.config/mcpx/config.yaml (also $CONFIG). MCPX_SOCKET lies in a short
 // XDG_RUNTIME_DIR, and MCPX_OSV_URL names a loopback server that knows no
@@ -111,6 +111,7 @@
 //	-client-cert               Wants that same certificate from the client.
 //	-token TOKEN               Answers 401, quoting the credentials, without this bearer token.
 //	-refuse STATUS             Answers with that status: always, or -refusals N times.
+//	-lose STATUS|drop          Runs the tool effect, and then answers with that status, or hangs up.
 //	-expired HOW               Answers an unknown session with 404, 404-rpc, 400 or 200-rpc.
 //	-redirect URL              Answers with a 307.
 //	-endpoint URL              Names URL in the older transport's endpoint event.

@@ -70,7 +70,7 @@ func scriptParams(dir string, prepare func(*sandbox)) testscript.Params {
 		})
 		env.Defer(func() { watchdog.Stop() })
 		env.Defer(s.endJobs)
-		env.Vars = append(append(env.Vars, s.Env...), "CONFIG="+s.Config)
+		env.Vars = append(append(env.Vars, s.Env...), "CONFIG="+s.Config, "BIN="+binDir)
 		env.Values[scriptKey{}] = s
 		return nil
 	}

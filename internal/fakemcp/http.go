@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"sync"
 
 	"github.com/tidwall/gjson"
@@ -21,11 +22,24 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	if err != nil || s.refuse(w, req) {
 		return
 	}
-	if body := string(data); s.opts.Replies == "legacy" {
+	switch body := string(data); {
+	case s.opts.Lose != "" && gjson.Get(body, "params.name").Str == "effect":
+		s.loseAnswer(w, req, body)
+	case s.opts.Replies == "legacy":
 		s.serveLegacy(w, req, body)
-	} else {
+	default:
 		s.serveStreamable(w, req, body)
 	}
+}
+
+// loseAnswer plays a gateway that fails after the server behind it has done the work.
+func (s *Server) loseAnswer(w http.ResponseWriter, req *http.Request, body string) {
+	s.newPeer().receive(req.Context(), body, func(string) {}).serve()
+	status, err := strconv.Atoi(s.opts.Lose)
+	if err != nil {
+		panic(http.ErrAbortHandler)
+	}
+	http.Error(w, http.StatusText(status), status)
 }
 
 // refuse turns the request away, if an option says to.

@@ -39,6 +39,7 @@ type Options struct {
 	Token      string
 	Refuse     int
 	Refusals   int
+	Lose       string
 	Expired    string
 	Redirect   string
 	Endpoint   string
@@ -66,6 +67,7 @@ func (o *Options) Flags(f *flag.FlagSet) {
 	f.StringVar(&o.Token, "token", "", "answer 401 without this bearer `token`")
 	f.IntVar(&o.Refuse, "refuse", 0, "answer requests with this HTTP `status`")
 	f.IntVar(&o.Refusals, "refusals", 0, "refuse only the first `n` requests")
+	f.StringVar(&o.Lose, "lose", "", "run the tool effect, then answer with this HTTP `status`, or drop the connection")
 	f.StringVar(&o.Expired, "expired", "404", "answer an unknown session with `404`, 404-rpc, 400 or 200-rpc")
 	f.StringVar(&o.Redirect, "redirect", "", "answer requests with a 307 to this `URL`")
 	f.StringVar(&o.Endpoint, "endpoint", "", "name this `URL` in the older transport's endpoint event")
