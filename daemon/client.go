@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"reflect"
 	"sync"
 	"syscall"
 	"time"
 
 	"mcpx/internal/api"
-	"mcpx/internal/rawjson"
 	"mcpx/session"
 )
 
@@ -100,10 +100,7 @@ func (c *Client) begin(ctx context.Context, kind frameType, req *api.Request, ca
 	if pool := c.directPool(); pool != nil {
 		return nil, pool, nil
 	}
-	payload, err := rawjson.Marshal(req)
-	if err != nil {
-		return nil, nil, api.Errorf(api.Usage, "cannot encode the request: %v", err)
-	}
+	payload := appendJSON(make([]byte, 0, 2<<10), reflect.ValueOf(req))
 	first := &frame{Type: kind, Wire: wireVersion, Payload: payload}
 	for attempt := 1; ; attempt++ {
 		var conv *conversation

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"sync"
 	"time"
 
@@ -93,8 +94,8 @@ func readFrame(r *bufio.Reader) (*frame, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &frame{}
-	if err := json.Unmarshal(header, f); err != nil {
+	f, err := parseHeader(header)
+	if err != nil {
 		return nil, fmt.Errorf("bad frame: %w", err)
 	}
 	if f.Size < 0 || f.Size > maxFrame {
@@ -113,16 +114,12 @@ func readFrame(r *bufio.Reader) (*frame, error) {
 type frameWriter struct {
 	mu      sync.Mutex
 	out     *bufio.Writer
-	header  *json.Encoder
 	flusher *time.Timer
 	due     bool
 }
 
 func newFrameWriter(w io.Writer) *frameWriter {
-	out := bufio.NewWriterSize(w, 16<<10)
-	header := json.NewEncoder(out)
-	header.SetEscapeHTML(false)
-	return &frameWriter{out: out, header: header}
+	return &frameWriter{out: bufio.NewWriterSize(w, 16<<10)}
 }
 
 // send writes f now.
@@ -134,7 +131,8 @@ func (w *frameWriter) write(f *frame, more bool) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	f.Size = len(f.Payload)
-	if err := w.header.Encode(f); err != nil {
+	header := appendJSON(w.out.AvailableBuffer(), reflect.ValueOf(f))
+	if _, err := w.out.Write(append(header, '\n')); err != nil {
 		return err
 	}
 	if _, err := w.out.Write(f.Payload); err != nil {

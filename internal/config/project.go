@@ -22,10 +22,8 @@ type project struct {
 func (c *Config) findProject(start string) project {
 	var p project
 	for dir := start; filepath.IsAbs(dir); dir = filepath.Dir(dir) {
-		names, complete := listNames(dir)
-		mayHave := func(name string) bool { return !complete || slices.Contains(names, name) }
-		p.files = c.projectFiles(dir, mayHave)
-		if p.root == "" && (len(p.files) > 0 || mayHave(".git") && exists(filepath.Join(dir, ".git"))) {
+		p.files = c.projectFiles(dir)
+		if p.root == "" && (len(p.files) > 0 || exists(filepath.Join(dir, ".git"))) {
 			p.root = dir
 		}
 		// With --config, only the root is of any use.
@@ -37,13 +35,10 @@ func (c *Config) findProject(start string) project {
 	return p
 }
 
-func (c *Config) projectFiles(dir string, mayHave func(name string) bool) []*file {
+func (c *Config) projectFiles(dir string) []*file {
 	var files []*file
 	for _, d := range dialect.All() {
 		for _, name := range d.Project {
-			if first, _, _ := strings.Cut(name, "/"); !mayHave(first) {
-				continue
-			}
 			path := filepath.Join(dir, name)
 			// ~/.cursor/mcp.json is the user's, and makes no project of the home directory.
 			isUsers := func(own string) bool { return isSameFile(own, path) }
@@ -87,25 +82,8 @@ func (f *file) onlyOtherSettings() bool {
 	return doc.err == nil && len(doc.dialect.Section(doc.root).Members()) == 0
 }
 
-// listNames reads a small directory in four system calls, where asking for
-// each possible project file takes thirteen. It gives up on a large one.
-func listNames(dir string) (names []string, complete bool) {
-	fd, err := syscall.Open(dir, syscall.O_RDONLY|syscall.O_DIRECTORY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, false
-	}
-	defer syscall.Close(fd)
-	var buf [2048]byte
-	n, err := syscall.ReadDirent(fd, buf[:])
-	if err != nil {
-		return nil, false
-	}
-	_, _, names = syscall.ParseDirent(buf[:n], -1, nil)
-	n, err = syscall.ReadDirent(fd, buf[:])
-	return names, err == nil && n == 0
-}
-
+// exists spares os.Lstat's allocations, since it is asked a dozen times in each directory up to the root.
 func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
+	var info syscall.Stat_t
+	return syscall.Lstat(path, &info) == nil
 }
