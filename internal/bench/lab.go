@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"mcpx/internal/atomicfile"
 )
 
 // lab is a scratch home with the programs to be measured.
@@ -34,11 +36,20 @@ func newLab(ctx context.Context) (*lab, error) {
 }
 
 func (l *lab) setUp() error {
-	for name, pkg := range map[string]string{"mcpx": ".", "empty": "./internal/bench/empty", "fakemcp": "./internal/fakemcp/cmd/fakemcp"} {
+	programs := map[string]string{
+		"mcpx":      ".",
+		"empty":     "./internal/bench/empty",
+		"libraries": "./internal/bench/libraries",
+		"fakemcp":   "./internal/fakemcp/cmd/fakemcp",
+	}
+	for name, pkg := range programs {
 		build := exec.Command("go", "build", "-trimpath", "-tags", "urfave_cli_no_docs", "-ldflags", "-s -w", "-o", l.path(name), pkg)
 		build.Env = append(os.Environ(), "CGO_ENABLED=0")
 		if out, err := build.CombinedOutput(); err != nil {
 			return fmt.Errorf("go build %s: %w\n%s", pkg, err, out)
+		}
+		if err := install(l.path(name)); err != nil {
+			return err
 		}
 	}
 	modules, err := installPeers()
@@ -65,6 +76,17 @@ func (l *lab) setUp() error {
 	)
 }
 
+// install writes a program anew, as a package manager would. How a file was
+// written decides how the kernel caches it, and so what it costs to start, and
+// go build writes in one way or another depending on its own cache.
+func install(path string) error {
+	program, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(path, program, 0o700)
+}
+
 // installPeers installs the pinned npm packages, unless they are there, and returns their directory.
 func installPeers() (string, error) {
 	dir, err := filepath.Abs("internal/bench/peers")
@@ -80,9 +102,9 @@ func installPeers() (string, error) {
 	if installed, _ := os.ReadFile(stamp); bytes.Equal(installed, pinned) {
 		return modules, nil
 	}
-	install := exec.Command("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
-	install.Dir = dir
-	if out, err := install.CombinedOutput(); err != nil {
+	npm := exec.Command("npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
+	npm.Dir = dir
+	if out, err := npm.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("npm ci: %w\n%s", err, out)
 	}
 	return modules, os.WriteFile(stamp, pinned, 0o600)

@@ -17,12 +17,22 @@ func (l *lab) echoWith(name string, flags ...string) contender {
 
 func warmCall(l *lab) error {
 	const rounds = 1000
-	call := l.echoWith("mcpx, warm call")
-	if err := l.compare(rounds, l.process("an empty Go program", "", "empty"), l.process("mcpx --version", "mcpx", "mcpx", "--version"), call); err != nil {
+	bare, err := l.startBare(l.everything...)
+	if err != nil {
+		return err
+	}
+	defer bare.close()
+	err = l.compare(rounds,
+		l.process("an empty Go program", "", "empty"),
+		l.process("one that only links the four libraries", "", "libraries"),
+		bare.contender("the server's own time, over an open pipe", "echo", `{"message":"hello"}`, 1, 1),
+		l.process("mcpx --version", "mcpx", "mcpx", "--version"),
+		l.echoWith("mcpx, warm call"))
+	if err != nil {
 		return err
 	}
 	fmt.Println()
-	err := l.compare(rounds,
+	err = l.compare(rounds,
 		l.echoWith("a warm call, with 4 servers in the config", "--config", l.path("4.yaml")),
 		l.echoWith("with 200 servers", "--config", l.path("200.yaml")),
 		l.process("completing a tool's name", "echo", "mcpx", "__complete", "bash", "mcpx call everything ec", "ec", "9"))
