@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"mcpx/internal/property"
 )
 
 func arranged(words ...string) (line, error) {
@@ -14,7 +16,7 @@ func arranged(words ...string) (line, error) {
 }
 
 func TestFlagsMeanTheSameWhereverTheyStand(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		values := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"--", "-r", "call", " a, b ", "k=v=w", ""}))
 		var words, want []string
 		for _, operand := range []string{"call", "server", "tool", ""} {

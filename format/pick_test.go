@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mcpx/internal/api"
+	"mcpx/internal/property"
 )
 
 func TestPathsInTheStyleOfJQAreRefused(t *testing.T) {
@@ -63,7 +64,7 @@ func TestNoMatchIsNullAndOneNote(t *testing.T) {
 
 func TestPlainPathsFindWhatGJSONFinds(t *testing.T) {
 	const value = `{"a": [1.0, {"b": "x\n", "0": [[], 2, {"b": [{"a": 6}, {}]}]}, "{\"b\":7}", [8], {"b": null}], "b": {"a": null, "1": true}, "a": {"b": 3}, "a b": 4, "\u0063": 5}`
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		steps := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c", "a b", "0", "1", "01", "+1", "-1", "#", "#", "#b", ""}), 1, 5).Draw(t, "steps")
 		path := strings.Join(steps, ".")
 		if got, want := string(lookup([]byte(value), path)), gjson.Get(value, path).Raw; got != want {

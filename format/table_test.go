@@ -6,6 +6,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"mcpx/internal/property"
 	"mcpx/internal/rawjson"
 	"mcpx/internal/term"
 )
@@ -72,7 +73,7 @@ func TestTableOfAnyValue(t *testing.T) {
 }
 
 func TestTablesFitAndStayText(t *testing.T) {
-	rapid.Check(t, func(rt *rapid.T) {
+	property.Check(t, func(rt *rapid.T) {
 		rows, err := rawjson.Marshal(rapid.SliceOfN(rapid.MapOf(rapid.StringN(0, 3, -1), rapid.String()), 0, 4).Draw(rt, "rows"))
 		width := rapid.IntRange(1, 100).Draw(rt, "width")
 		var out strings.Builder

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mcpx/internal/api"
+	"mcpx/internal/property"
 	"mcpx/internal/rawjson"
 )
 
@@ -47,7 +48,7 @@ func drawExample(t *rapid.T, key string, depth int) (schema, value string, spell
 }
 
 func TestAnyValueCanBeSpelledWithDottedKeys(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		schema, value, spelled := drawExample(t, "v", 4)
 		got, err := Parse([]byte(`{"properties":{"v":` + schema + `}}`)).Build(api.Arguments{Fields: spelled})
 		if want := `{"v":` + value + `}`; string(got) != want {
@@ -78,7 +79,7 @@ func TestNothingThatAValidatorAcceptsIsRefused(t *testing.T) {
 		`"a"`, `"b"`, `1`, `1.0`, `2.5`, `null`, `true`, `[]`, `[1,"a"]`, `["a",1]`, `[{"a":1}]`,
 		`{}`, `{"a":1}`, `{"b":"a"}`, `{"a":"a","c":null}`, `{"a":{"a":[1]},"b":1}`,
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		text := []byte(`{"properties":{"v":{"$ref":"#/$defs/v"}},"$defs":{"v":` + drawSchema(t, 3) + `}}`)
 		var reference jsonschema.Schema
 		if err := json.Unmarshal(text, &reference); err != nil {

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"mcpx/internal/property"
 )
 
 func TestSortAndNormalize(t *testing.T) {
@@ -27,7 +29,7 @@ func TestSortAndNormalize(t *testing.T) {
 }
 
 func TestOrderOfMembersNeverMatters(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		var members []string
 		for i, key := range rapid.SliceOfDistinct(rapid.StringMatching(`[a-zé.*]{0,4}`), rapid.ID).Draw(t, "keys") {
 			members = append(members, fmt.Sprintf(`"%s":%d`, key, i))

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"mcpx/internal/property"
 )
 
 func TestWords(t *testing.T) {
@@ -26,7 +28,7 @@ func TestWords(t *testing.T) {
 }
 
 func TestEscapedTextReadsBack(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		text := rapid.StringOfN(rapid.RuneFrom([]rune("a é'\"\\$`!;*=:")), 1, 12, -1).Draw(t, "text")
 		open := rapid.SampledFrom([]string{"", `'`, `"`}).Draw(t, "quote")
 		_, quote := scan(open)

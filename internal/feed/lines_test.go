@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mcpx/internal/api"
+	"mcpx/internal/property"
 )
 
 func collect(in io.Reader, skip Ranges, limit int) (got []string, err error) {
@@ -25,7 +26,7 @@ func collect(in io.Reader, skip Ranges, limit int) (got []string, err error) {
 }
 
 func TestLinesDoNotDependOnHowTheFileWasSaved(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		texts := rapid.SliceOf(rapid.SampledFrom([]string{"", "a", " ", `{"k":"é"}`, "x\ry", strings.Repeat("z", 70_000)})).Draw(t, "texts")
 		input := rapid.SampledFrom([]string{"", "\ufeff"}).Draw(t, "mark")
 		var skip Ranges

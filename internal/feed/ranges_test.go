@@ -6,10 +6,12 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"mcpx/internal/property"
 )
 
 func TestRangesHoldExactlyTheLinesNamed(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		want := map[int]bool{}
 		var parts []string
 		for range rapid.IntRange(1, 8).Draw(t, "parts") {

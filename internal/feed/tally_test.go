@@ -6,6 +6,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mcpx/internal/api"
+	"mcpx/internal/property"
 )
 
 // What can become of a line, besides an error of some kind.
@@ -35,7 +36,7 @@ func tallyOf(fates []api.Kind) *Tally {
 }
 
 func TestResumingRepeatsNoCallAndLosesNone(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		all := []api.Kind{succeeds, empty, passed, api.Tool, api.Usage, api.Unavailable, api.UnknownOutcome}
 		fates := rapid.SliceOf(rapid.SampledFrom(all)).Draw(t, "fates")
 		summary := tallyOf(fates).Close(nil)

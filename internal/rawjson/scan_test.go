@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"mcpx/internal/property"
 )
 
 // awkwardString is a JSON string whose escapes and brackets fall on every boundary of a word or a stretch.
@@ -85,7 +87,7 @@ func agreeWithStandardLibrary(data []byte) error {
 }
 
 func TestScansAgreeWithStandardLibrary(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		data := []byte(drawJSON(t, 3))
 		cut := rapid.IntRange(0, len(data)-1).Draw(t, "cut")
 		damaged := append(bytes.Clone(data[:cut]), data[cut+1:]...)

@@ -16,6 +16,7 @@ import (
 
 	"mcpx/internal/api"
 	"mcpx/internal/policy"
+	"mcpx/internal/property"
 	"mcpx/internal/redact"
 )
 
@@ -155,7 +156,7 @@ func TestAnythingMatchesWhereASecretWas(t *testing.T) {
 }
 
 func TestRedactedTextMatchesItsOriginal(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		pieces := rapid.SliceOfN(rapid.StringMatching(`[ab]{0,3}`), 1, 4).Draw(t, "pieces")
 		recorded, asked := strings.Join(pieces, redact.Mark), strings.Join(pieces, rapid.StringMatching(`[ab]{0,3}`).Draw(t, "secret"))
 		if !textMatches(recorded, asked) || textMatches("c"+recorded, asked) || textMatches(recorded+"c", asked) {

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mcpx/internal/api"
+	"mcpx/internal/property"
 )
 
 func TestWordsShapedLikeTokens(t *testing.T) {
@@ -122,7 +123,7 @@ func TestURLSecrets(t *testing.T) {
 }
 
 func TestNoSecretSurvives(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		secret := rapid.StringN(MinLength, 40, -1).Draw(t, "secret")
 		text := rapid.String().Draw(t, "before") + secret + rapid.String().Draw(t, "after")
 		r := New(secret)

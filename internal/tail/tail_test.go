@@ -8,11 +8,13 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"mcpx/internal/property"
 )
 
 func TestEachLineIsPrintedOnceWhateverHappensToTheFile(t *testing.T) {
 	dir := t.TempDir()
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		path := filepath.Join(dir, "server.log")
 		defer os.Remove(path)
 		defer os.Remove(path + ".1")

@@ -13,6 +13,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"mcpx/internal/property"
 )
 
 func TestVisible(t *testing.T) {
@@ -29,7 +31,7 @@ func TestVisible(t *testing.T) {
 }
 
 func TestVisibleLeavesNoControls(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		got := strings.NewReplacer("\r\n", "", "\n", "", "\t", "").Replace(Visible(string(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes"))))
 		if !utf8.ValidString(got) || strings.ContainsFunc(got, unicode.IsControl) {
 			t.Fatalf("got %q", got)
@@ -38,7 +40,7 @@ func TestVisibleLeavesNoControls(t *testing.T) {
 }
 
 func TestVisibleKeepsTheMeaningOfJSON(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		text := rapid.String().Draw(t, "text")
 		quoted, _ := json.Marshal(text)
 		var back string

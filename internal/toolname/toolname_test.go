@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"mcpx/internal/property"
 )
 
 func TestNamesArePlainWhereTheyCanBe(t *testing.T) {
@@ -62,7 +64,7 @@ func TestEveryNameIsValidUniqueAndLeadsBack(t *testing.T) {
 	valid := regexp.MustCompile(`^mcp_[A-Za-z0-9_]{1,59}$`)
 	word := rapid.StringMatching(`(x{58})?[ab_.é-]{1,4}`)
 	words := rapid.SliceOfNDistinct(word, 1, 8, rapid.ID)
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		servers := words.Draw(t, "servers")
 		space := NewSpace(servers)
 		reordered := NewSpace(rapid.Permutation(servers).Draw(t, "order"))
