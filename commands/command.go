@@ -97,7 +97,7 @@ func (c *command) checkOperands(operands []string) error {
 	next := operand(words, len(operands))
 	switch {
 	case next == "TOOL":
-		return api.Errorf(api.Usage, "TOOL is missing").WithHint("'mcpx tools %s' lists them", shellword.Quote(config.Label(operands[0])))
+		return api.Errorf(api.Usage, "TOOL is missing").WithHint("`mcpx tools %s` lists them", shellword.Quote(config.Label(operands[0])))
 	case next != "" && !strings.Contains(strings.Join(words[:len(operands)+1], ""), "["):
 		return api.Errorf(api.Usage, "%s is missing", strings.TrimSuffix(next, "...")).WithHint("%s", c.usageHint())
 	case len(operands) > len(words) && !strings.Contains(c.operands, "..."):
@@ -131,7 +131,7 @@ func (c *command) unknownCommand(word string) error {
 	hint := "'" + c.path() + " --help' lists the commands"
 	if c.parent == nil {
 		names = append(names, "help", "--version")
-		hint = "'mcpx tools' lists tools, 'mcpx call SERVER TOOL' calls one, and " + hint
+		hint = "`mcpx tools` lists tools, `mcpx call SERVER TOOL` calls one, and " + hint
 	}
 	return api.Errorf(api.Usage, "unknown command %q", word).WithHint("%s", cmp.Or(suggest.DidYouMean(word, names), hint))
 }

@@ -20,7 +20,7 @@ func newDispatch(a *app) *command {
 		name:     "dispatch",
 		operands: "[SERVER...]",
 		summary:  "Run a model's tool calls from stdin and print the results",
-		about: "This is the way back from 'mcpx tools --format'. With --format, stdin is that API's reply or assistant message, " +
+		about: "This is the way back from `mcpx tools --format`. With --format, stdin is that API's reply or assistant message, " +
 			"and the output is the array of messages to append. Without it, each line of stdin is " +
 			`{"name","arguments"} and gets a line of {"result"} or {"error"}. ` +
 			"A call that fails is a result for the model, so the exit code stays 0. " +

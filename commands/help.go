@@ -64,7 +64,7 @@ func shortHelp(c *command) []string {
 func overview(root *command) []string {
 	lines := append([]string{root.summary + ". To begin:"}, indent(root.examples)...)
 	lines = append(append(lines, ""), commandRows(root)...)
-	return append(lines, "Each command has --help. 'mcpx help' adds the global flags.")
+	return append(lines, "Each command has --help. `mcpx help` adds the global flags.")
 }
 
 func longHelp(c *command) []string {

@@ -143,7 +143,7 @@ func (l *line) unknownFlag(f typedFlag) error {
 		return err.WithHint("did you mean --%s?", nearest[0])
 	}
 	if findOption(l.options, "arg") != nil && len(f.name()) > 1 {
-		return err.WithHint("to pass an argument, write --arg %s=VALUE; '%s --help' lists the flags", f.name(), l.command.path())
+		return err.WithHint("to pass an argument, write --arg %s=VALUE; `%s --help` lists the flags", f.name(), l.command.path())
 	}
-	return err.WithHint("'%s --help' lists the flags; words after -- are never flags", l.command.path())
+	return err.WithHint("`%s --help` lists the flags; words after -- are never flags", l.command.path())
 }

@@ -68,7 +68,7 @@ func checkLock(ctx context.Context, a *app, o lockOptions, path string, locked *
 	changes, err := a.printDrift(o.output, locked.Servers, current)
 	if err == nil && changes > 0 {
 		return api.Errorf(api.Blocked, "the tools differ from %s", path).
-			WithHint("to accept the changes, run 'mcpx lock' on those servers and review the file's diff")
+			WithHint("to accept the changes, run `mcpx lock` on those servers and review the file's diff")
 	}
 	return cmp.Or(err, failure)
 }
@@ -81,7 +81,7 @@ func writeLock(ctx context.Context, a *app, o lockOptions, path string, operands
 	}
 	if len(names) == 0 {
 		return api.Errorf(api.Config, "no servers are configured, so there is nothing to lock").
-			WithHint("add one with 'mcpx servers add'")
+			WithHint("add one with `mcpx servers add`")
 	}
 	current, failure := a.snapshots(ctx, names)
 	if ctx.Err() != nil || len(current) == 0 {

@@ -58,7 +58,7 @@ func (a *app) serverNames(operands []string) ([]string, error) {
 		switch entry.State {
 		case config.Disabled, config.Shadowed:
 		case config.Untrusted:
-			a.warn("skipping %s: %s is not trusted; see 'mcpx trust'", shellword.Quote(entry.Name), entry.Source)
+			a.warn("skipping %s: %s is not trusted; see `mcpx trust`", shellword.Quote(entry.Name), entry.Source)
 		default:
 			names = append(names, entry.Name)
 		}
@@ -94,5 +94,5 @@ func eachServer[T any](a *app, names []string, visit func(*api.Server) (T, error
 
 // noteNoServers says what to do about an empty configuration.
 func (a *app) noteNoServers() {
-	a.note("no servers are configured; add one with 'mcpx servers add', or try 'mcpx tools demo'")
+	a.note("no servers are configured; add one with `mcpx servers add`, or try `mcpx tools demo`")
 }

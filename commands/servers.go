@@ -38,7 +38,7 @@ func runServers(ctx context.Context, a *app, output format.Options) error {
 	markConnected(ctx, a, entries)
 	human := a.forStdout(output).Human()
 	if human && len(entries) == 0 {
-		a.note("no server is configured; add one with 'mcpx servers add'")
+		a.note("no server is configured; add one with `mcpx servers add`")
 		return nil
 	}
 	if human {
@@ -81,6 +81,6 @@ func explainEntries(a *app, entries []config.Entry) {
 		}
 	}
 	if untrusted {
-		a.note("'mcpx trust' shows what the untrusted servers would run")
+		a.note("`mcpx trust` shows what the untrusted servers would run")
 	}
 }

@@ -45,7 +45,7 @@ func runTrust(ctx context.Context, a *app, o trustOptions, files []string) error
 		reviews = pending
 	}
 	if o.deny {
-		return a.noteDecision(config.Deny(reviews), reviews, "ignoring %s from now on; 'mcpx trust' undoes this")
+		return a.noteDecision(config.Deny(reviews), reviews, "ignoring %s from now on; `mcpx trust` undoes this")
 	}
 	var open []config.Review
 	var unreadable error
@@ -75,13 +75,13 @@ func approve(ctx context.Context, a *app, o trustOptions, reviews []config.Revie
 	if !o.yes {
 		if !a.interactive() {
 			return api.Errorf(api.Usage, "there is no terminal to ask on, so nothing was approved").
-				WithHint("if this is what you expect, run 'mcpx trust --yes'")
+				WithHint("if this is what you expect, run `mcpx trust --yes`")
 		}
 		fmt.Fprint(a.stderr, "Trust this? [y/N] ")
 		answer, _ := unlessCancelled(ctx, func() (string, error) { return bufio.NewReader(a.stdin).ReadString('\n') })
 		if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
 			return cmp.Or(context.Cause(ctx), error(api.Errorf(api.Blocked, "nothing was approved").
-				WithHint("to have the file ignored, run 'mcpx trust --deny'")))
+				WithHint("to have the file ignored, run `mcpx trust --deny`")))
 		}
 	}
 	return a.noteDecision(config.Approve(reviews), reviews, "trusted %s")

@@ -153,7 +153,7 @@ func (c *Config) checkNew(server tree.Field) error {
 	case isURL(name), strings.HasPrefix(name, stdioPrefix), name[0] == '-', strings.ContainsFunc(name, unicode.IsControl), !utf8.ValidString(name):
 		return api.Errorf(api.Usage, "%q cannot be a server's name", Label(name)).WithHint("the name comes first: mcpx servers add NAME URL")
 	case entry.Get("url").String() == "" && entry.Get("command").String() == "":
-		return api.Errorf(api.Usage, "%q has neither a command nor a url", name).WithHint("see 'mcpx servers add --help'")
+		return api.Errorf(api.Usage, "%q has neither a command nor a url", name).WithHint("see `mcpx servers add --help`")
 	}
 	r := c.newReader(nil, entry)
 	if len(vars.Names(entry.Get("url").String())) == 0 {

@@ -116,7 +116,7 @@ func (c *Config) notInOwnFile(name string, servers *tree.Node) error {
 	for _, server := range servers.Members() {
 		names = append(names, server.Key)
 	}
-	return err.WithHint("%s", cmp.Or(suggest.DidYouMean(name, names), "'mcpx servers' lists the servers"))
+	return err.WithHint("%s", cmp.Or(suggest.DidYouMean(name, names), "`mcpx servers` lists the servers"))
 }
 
 func (c *Config) editError(err error) error {

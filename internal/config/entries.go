@@ -65,7 +65,7 @@ func (c *Config) listings() ([]listing, error) {
 			case taken:
 				l.state, l.reason = Shadowed, "the one in "+winner+" wins"
 			case verdict != Approved:
-				l.state, l.reason, winners[def.Key] = Untrusted, "run 'mcpx trust'", f.path
+				l.state, l.reason, winners[def.Key] = Untrusted, "run `mcpx trust`", f.path
 			default:
 				winners[def.Key] = f.path
 			}

@@ -45,7 +45,7 @@ func (c *Config) Reviews(only []string) ([]Review, error) {
 	for _, path := range only {
 		i := slices.IndexFunc(files, func(f *file) bool { return isSameFile(f.path, c.absolute(path, c.dir)) })
 		if i < 0 {
-			return nil, api.Errorf(api.Usage, "%s is not a config file of this project", path).WithHint("'mcpx servers' shows the files")
+			return nil, api.Errorf(api.Usage, "%s is not a config file of this project", path).WithHint("`mcpx servers` shows the files")
 		}
 		named = append(named, files[i])
 	}

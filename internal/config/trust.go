@@ -56,7 +56,7 @@ func loadTrust() (*trustStore, error) {
 	case store.Version > trustVersion:
 		return nil, configError("%s was written by a newer mcpx (format %d)", trustPath(), store.Version).WithHint("upgrade mcpx")
 	case err != nil, store.Files == nil:
-		return nil, configError("%s is damaged", trustPath()).WithHint("delete it, and run 'mcpx trust' again in each project")
+		return nil, configError("%s is damaged", trustPath()).WithHint("delete it, and run `mcpx trust` again in each project")
 	}
 	return store, nil
 }
@@ -117,5 +117,5 @@ func untrusted(def *definition, verdict Verdict) *api.Error {
 		reason = "has changed since it was trusted"
 	}
 	return api.Errorf(api.Blocked, "%s is defined in %s, which %s", def.Key, def.file.path, reason).At(api.StageConfig).
-		WithHint("review it with 'mcpx trust', or ignore it with 'mcpx trust --deny'")
+		WithHint("review it with `mcpx trust`, or ignore it with `mcpx trust --deny`")
 }

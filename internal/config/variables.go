@@ -102,7 +102,7 @@ func (r *reader) checkApproval(path string, variable tree.Field) {
 	}
 	if store, err := r.config.trust(); err != nil || !store.approvesVariable(r.file, variable) {
 		r.failWith(api.Errorf(api.Blocked, "%s:%d: %s has been set or changed since %s was trusted", path, variable.Line, variable.Key, r.file.path).
-			At(api.StageConfig).WithHint("review it with 'mcpx trust'"))
+			At(api.StageConfig).WithHint("review it with `mcpx trust`"))
 	}
 }
 

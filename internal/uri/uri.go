@@ -19,7 +19,7 @@ func Expand(template string, fields []api.Field) (string, error) {
 	parsed, err := uritemplate.New(template)
 	if err != nil {
 		return "", api.Errorf(api.Usage, "%q is not a URI template: %v", template, err).
-			WithHint("'mcpx resources SERVER --templates' lists the templates")
+			WithHint("`mcpx resources SERVER --templates` lists the templates")
 	}
 	lists := map[string][]string{}
 	for _, field := range fields {
