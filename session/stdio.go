@@ -2,7 +2,6 @@ package session
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mcpx/internal/api"
+	"mcpx/internal/bulk"
 )
 
 // stdioConn stands in for the SDK's command transport, which dies on a stray
@@ -168,18 +168,11 @@ func (c *stdioConn) Close() error {
 
 var errTooLarge = errors.New("it sent a message larger than the limit of 256 MiB")
 
-// readLine returns the next line in memory of its own. A long one is gathered
-// in pieces and joined once: a growing buffer would peak at three times its size.
+// readLine reads a line that holds a message, on stdio or in an event.
 func readLine(r *bufio.Reader) ([]byte, error) {
-	var pieces [][]byte
-	for size := 0; ; {
-		piece, err := r.ReadSlice('\n')
-		if size += len(piece); size > api.MaxMessageBytes+len("data: \r\n") {
-			return nil, errTooLarge
-		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return bytes.Join(append(pieces, piece), nil), err
-		}
-		pieces = append(pieces, bytes.Clone(piece))
+	line, err := bulk.ReadLine(r, api.MaxMessageBytes+len("data: \r\n"))
+	if errors.Is(err, bulk.ErrTooLong) {
+		return nil, errTooLarge
 	}
+	return line, err
 }
