@@ -26,6 +26,8 @@ type Server struct {
 	Roots    []string  `json:"roots,omitempty"`
 	Sampling *Sampling `json:"sampling,omitempty"` // nil unless a model is configured and enabled
 	Proxy    Proxy     `json:"proxy,omitzero"`
+	// CAFile is the calling shell's SSL_CERT_FILE, for the model endpoint and the malware check.
+	CAFile string `json:"ca_file,omitempty"`
 
 	// The rest can differ between requests that share a session. A timeout of zero is none.
 	Timeout        time.Duration `json:"timeout,omitempty"`
@@ -154,7 +156,7 @@ func (s *Server) Key() string {
 		fmt.Fprintf(h, "%#v %q", *s.Remote, s.Proxy)
 	}
 	if s.Sampling != nil {
-		fmt.Fprintf(h, "%q %q %q", s.Sampling.BaseURL, s.Sampling.APIKey, s.Proxy)
+		fmt.Fprintf(h, "%q %q %q %q", s.Sampling.BaseURL, s.Sampling.APIKey, s.Proxy, s.CAFile)
 	}
 	return hex.EncodeToString(h.Sum(nil)[:16])
 }
