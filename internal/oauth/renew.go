@@ -37,6 +37,8 @@ func (a *account) refresh(ctx context.Context, stale *grant) (*grant, error) {
 	if err := a.store.save(saved); err != nil {
 		return nil, err
 	}
+	spending.RLock()
+	defer spending.RUnlock()
 	fresh, err := a.requestToken(ctx, current, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {current.RefreshToken}})
 	if err != nil {
 		if saved.dropRefused(&current.Client, err) {
