@@ -1,6 +1,7 @@
 package format
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 // checkPath refuses a path in jq's style. gjson would take it and match
 // nothing, which the user would learn only after the call had run.
 func checkPath(path string) error {
-	if !strings.HasPrefix(path, ".") && !hasSubscript(path) {
+	if !strings.HasPrefix(path, ".") && !hasJQSyntax(path) {
 		return nil
 	}
 	err := api.Errorf(api.Usage, "--pick takes a gjson path, and %s is in jq's style", shellword.Quote(path))
@@ -23,9 +24,10 @@ func checkPath(path string) error {
 	return err.WithHint("write a path such as items.0.name or 'items.#.name', or pipe the output to jq")
 }
 
-// hasSubscript finds a bracket that follows a name. In gjson a bracket opens a
-// list of paths, an argument or a query, and a name never stands before those.
-func hasSubscript(path string) bool {
+// hasJQSyntax finds a bracket that follows a name, or a dot that follows none.
+// In gjson a bracket opens a list of paths, an argument or a query, and a name
+// never stands before those.
+func hasJQSyntax(path string) bool {
 	if inner, _, ok := strings.Cut(path, "]"); ok && strings.TrimRight(inner, "0123456789") == "[" {
 		return true
 	}
@@ -43,7 +45,7 @@ func hasSubscript(path string) bool {
 			queries++
 		case c == ')':
 			queries--
-		case c == '[' && afterName && queries == 0:
+		case c == '[' && afterName && queries == 0, c == '.' && startsJQPath(path[:i]):
 			return true
 		}
 		afterName = !strings.ContainsRune(".|,:#![{ ", rune(path[i]))
@@ -51,13 +53,27 @@ func hasSubscript(path string) bool {
 	return false
 }
 
+// startsJQPath reports whether a dot after before begins a path, as in map(.a), a | .b and {k: .a}.
+func startsJQPath(before string) bool {
+	before = strings.TrimRight(before, " ")
+	if len(before) == 0 || strings.HasSuffix(before[:len(before)-1], `\`) {
+		return false
+	}
+	last := before[len(before)-1:]
+	return strings.Contains("([{|", last) || strings.Contains(":,", last) && strings.ContainsAny(before, "[{")
+}
+
 // fromJQ translates a pipeline of jq's field accesses and subscripts.
 func fromJQ(path string) (string, bool) {
+	// gjson collects by itself what jq's [...] does.
+	if inner, ok := strings.CutPrefix(path, "[."); ok && strings.Contains(inner, "[]") {
+		path = "." + strings.TrimSuffix(inner, "]")
+	}
 	var steps []string
 	for i, stage := range strings.Split(path, "|") {
 		stage = strings.TrimSpace(stage)
 		if stage == "length" {
-			return strings.Join(append(steps, "#"), "."), true
+			return strings.Join(append(steps, "#"), "."), !slices.Contains(steps, "#")
 		}
 		more, ok := jqSteps(stage)
 		// After a pipe, a bare word is one of jq's functions.

@@ -80,15 +80,22 @@ func descend(c *rawjson.Cursor, step string) bool {
 	return false
 }
 
-// describe tells the author of a path that matched nothing what there is to pick.
-func describe(value json.RawMessage) string {
-	const most = 12
+// describe tells the author of a path that matched nothing what there is to pick, as far as the path leads.
+func describe(value json.RawMessage, path string) string {
+	place := "the value"
+	for end := strings.LastIndexByte(path, '.'); end > 0; end = strings.LastIndexByte(path[:end], '.') {
+		if found := lookupPlain(value, path[:end]); found != nil {
+			place, value = path[:end], found
+			break
+		}
+	}
 	switch rawjson.First(value) {
 	case '[':
-		return "; the value is an array, so a path starts with an index or #"
+		return "; " + place + " is an array, which takes an index or #"
 	case '"':
-		return "; the value is a string"
+		return "; " + place + " is a string"
 	}
+	const most = 12
 	var keys []string
 	for key := range rawjson.Members(value) {
 		if len(keys) == most {
@@ -100,5 +107,5 @@ func describe(value json.RawMessage) string {
 	if len(keys) == 0 {
 		return ""
 	}
-	return "; the value has the keys " + strings.Join(keys, ", ")
+	return "; " + place + " has the keys " + strings.Join(keys, ", ")
 }

@@ -27,6 +27,11 @@ func TestPathsInTheStyleOfJQAreRefused(t *testing.T) {
 		"[0].name":              "--pick 0.name",
 		"a[-1]":                 "--pick a.@reverse.0",
 		`.["x.y"]`:              `--pick 'x\.y'`,
+		"[.a[].name]":           "--pick 'a.#.name'",
+		"a | .b":                "--pick a.b",
+		".a[].b | length":       noForm,
+		"{n: .name}":            noForm,
+		"map(.name)":            noForm,
 		".a[1:3]":               noForm,
 		".a | keys":             noForm,
 		".[] | select(.n == 1)": noForm,
@@ -41,7 +46,7 @@ func TestPathsInTheStyleOfJQAreRefused(t *testing.T) {
 func TestGJSONPathsPass(t *testing.T) {
 	for _, path := range []string{
 		"a.0.b", "#.name", `a\[0\]`, "[a,b]", "[0,1]", "a.[b,c]", `{"x":[a,b]}`, "a|[b]", `#(name=="x[0]").id`,
-		`#[name=="x"]`, `@pretty:{"a":[1]}`, "[a,![1]]", `\.hidden`,
+		`#[name=="x"]`, `@pretty:{"a":[1]}`, "[a,![1]]", `\.hidden`, "Name:.a", `a\(.b`, `#(v=="(.").id`, "#(v>.5)",
 	} {
 		if err := (Options{Pick: path}).Validate(); err != nil {
 			t.Errorf("%s: %v", path, err)
@@ -59,6 +64,19 @@ func TestNoMatchIsNullAndOneNote(t *testing.T) {
 	}
 	if out, notes := printed(t, Options{Pick: "a"}, call(texts(`{"a":null}`))); out != "null\n" || notes != "" {
 		t.Errorf("a null that is there gave %q and %q", out, notes)
+	}
+}
+
+func TestTheNoteDescribesWhereThePathWentAstray(t *testing.T) {
+	for path, want := range map[string]string{
+		"items.name":   "items is an array, which takes an index or #",
+		"items.0.nmae": "items.0 has the keys name",
+		"itmes.0.name": "the value has the keys items",
+	} {
+		_, notes := printed(t, Options{Pick: path}, call(texts(`{"items":[{"name":"a"}]}`)))
+		if !strings.HasSuffix(notes, "; "+want+"\n") {
+			t.Errorf("%s: got %q, want %q", path, notes, want)
+		}
 	}
 }
 

@@ -158,7 +158,7 @@ func (p *Printer) pick(value json.RawMessage) json.RawMessage {
 	// Once is enough for a batch or a watch.
 	if !p.missed {
 		p.missed = true
-		p.note("--pick %s matches nothing%s", p.opts.Pick, describe(value))
+		p.note("--pick %s matches nothing%s", p.opts.Pick, describe(value, p.opts.Pick))
 	}
 	return null()
 }

@@ -81,7 +81,7 @@ func TestTablesFitAndStayText(t *testing.T) {
 			rt.Fatal("cannot print")
 		}
 		for line := range strings.SplitSeq(out.String(), "\n") {
-			if term.Width(line) > width || Visible(line) != line {
+			if term.Width(line) > width || term.Visible(line) != line {
 				rt.Fatalf("%q in %d columns", line, width)
 			}
 		}
