@@ -164,6 +164,8 @@ func TestKeys(t *testing.T) {
 		{`{"$ref":"#/$defs/a~1b%20c","$defs":{"a/b c":{` + search + `}}}`, "query=a;limit=1", `{"query":"a","limit":1}`},
 		{`{"properties":{"n":{"type":"integer"},"next":{"$ref":"#"}}}`, "next.next.n=1", `{"next":{"next":{"n":1}}}`},
 		{`{"properties":{"v":{"type":"array","items":{"$ref":"#/properties/v"}}}}`, "v=x", "must be an array"},
+		{`{"properties":{"v":{"type":"array","items":{"type":"integer"}}}}`, "v=1,2", "a comma does not separate elements"},
+		{`{"properties":{"v":{"type":"boolean"}}}`, "v=True", "in lower case"},
 		{`{"type":"string"}`, "a=1", `{"a":"1"}`},
 		{`{"properties":7,"required":true}`, "a=1", `{"a":"1"}`},
 		{`{"broken`, "a=1", `{"a":"1"}`},

@@ -57,10 +57,19 @@ func (p *problem) advice(path string) string {
 		return "give a JSON array, or --arg once for each element"
 	case meant.has(stringKind):
 		return "a JSON string stands in double quotes; --arg adds them"
+	case kind == stringKind && p.isElement() && strings.Contains(rawjson.Text(p.value), ","):
+		return "a comma does not separate elements: give a JSON array, or --arg once for each"
+	case meant == booleanKind:
+		return "write true or false, in lower case and with no quotes"
 	case meant.has(numberKind) && kind == stringKind:
 		return "write it as JSON does, with no quotes, plus sign or leading zero"
 	}
 	return sendAnyway
+}
+
+func (p *problem) isElement() bool {
+	_, _, isIndex := firstIndex(p.path[0])
+	return isIndex
 }
 
 func (p *problem) missingKey(path string) *api.Error {
@@ -141,7 +150,7 @@ func list(names []string) string {
 	switch {
 	case len(names) == 1:
 		return names[0]
-	case len(names) > mostListed:
+	case len(names) > mostListed+1:
 		return fmt.Sprintf("one of %s and %d more", strings.Join(names[:mostListed], ", "), len(names)-mostListed)
 	}
 	return "one of " + strings.Join(names, ", ")

@@ -57,6 +57,9 @@ func (a *Asker) Ask(ctx context.Context, params json.RawMessage) (json.RawMessag
 			return result, err
 		}
 	}
+	if err := a.checkSpelling(open); err != nil {
+		return nil, err
+	}
 	return nil, q.unanswered(open)
 }
 
