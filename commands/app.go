@@ -115,15 +115,18 @@ func (a *app) flagError(parseErr error) error {
 
 func (a *app) dispatch(ctx context.Context, operands []string) error {
 	c := a.line.command
-	if a.global.version {
+	if a.global.version && !a.global.help {
+		if len(operands) > 0 {
+			return strayVersion(c)
+		}
 		_, err := fmt.Fprintln(a.stdout, "mcpx", version.String())
 		return err
 	}
-	explain := a.global.help && c.explain != nil && len(operands) == len(strings.Fields(c.operands))
+	explain := a.global.help && c.explain != nil && len(operands) >= len(strings.Fields(c.operands))
 	if c.run == nil || a.global.help && !explain {
 		return a.printHelp(shortHelp(c))
 	}
-	if err := c.checkOperands(operands); err != nil {
+	if err := c.checkOperands(operands); err != nil && !explain {
 		return err
 	}
 	for _, o := range a.line.options {

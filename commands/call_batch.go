@@ -1,11 +1,13 @@
 package commands
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -65,6 +67,17 @@ func (o *batchOptions) validate(a *app, arguments *argumentOptions) error {
 	return nil
 }
 
+// lines yields the lines that make a call. White space is a value for --lines, but no JSON for --each.
+func (o *batchOptions) lines(in io.Reader) iter.Seq2[api.Line, error] {
+	return func(yield func(api.Line, error) bool) {
+		for line, err := range feed.Lines(in, o.skip) {
+			if blank := err == nil && o.each && len(bytes.TrimSpace(line.Text)) == 0; !blank && !yield(line, err) {
+				return
+			}
+		}
+	}
+}
+
 // batchRun is a batch on its way.
 type batchRun struct {
 	*app
@@ -92,7 +105,7 @@ func runBatch(ctx context.Context, a *app, o *callOptions, req *api.Request) err
 		a.bar = nil // it would draw over what is typed
 	}
 	if a.bar != nil {
-		go func() { b.total.Store(countLines(a.stdin, o.batch.skip)) }()
+		go func() { b.total.Store(o.batch.count(a.stdin)) }()
 	}
 
 	lines, inputErr := make(chan api.Line, readAhead), make(chan error, 1)
@@ -117,7 +130,7 @@ func runBatch(ctx context.Context, a *app, o *callOptions, req *api.Request) err
 }
 
 func (b *batchRun) feed(ctx context.Context, lines chan<- api.Line) error {
-	for line, err := range feed.Lines(b.stdin, b.options.batch.skip) {
+	for line, err := range b.options.batch.lines(b.stdin) {
 		if err != nil {
 			return err
 		}
@@ -192,7 +205,8 @@ func (b *batchRun) conclude(err, cause error) error {
 		b.report(err)
 	}
 	summary.Kind = cmp.Or(summary.Kind, api.UnknownOutcome)
-	if !b.options.dryRun && (summary.Succeeded > 0 || !summary.Unknown.Empty()) {
+	// A resumed run repeats its --skip even if it got no further: no hint means to start from the top.
+	if !b.options.dryRun && (summary.Succeeded > 0 || !summary.Unknown.Empty() || !b.options.batch.skip.Empty()) {
 		b.reportResume(summary)
 	}
 	return reported(summary.Kind)
@@ -213,8 +227,8 @@ func (b *batchRun) reportResume(s feed.Summary) {
 	b.send(errorReport{Error: err, Skip: skip, Unknown: s.Unknown.String()})
 }
 
-// countLines is the number of calls that a batch will make, or 0 if in cannot be read twice.
-func countLines(in io.Reader, skip feed.Ranges) (count int64) {
+// count is the number of calls that a batch will make, or 0 if in cannot be read twice.
+func (o *batchOptions) count(in io.Reader) (count int64) {
 	f, ok := in.(*os.File)
 	if !ok {
 		return 0
@@ -223,7 +237,7 @@ func countLines(in io.Reader, skip feed.Ranges) (count int64) {
 	if err != nil || !info.Mode().IsRegular() {
 		return 0
 	}
-	for range feed.Lines(io.NewSectionReader(f, 0, info.Size()), skip) {
+	for range o.lines(io.NewSectionReader(f, 0, info.Size())) {
 		count++
 	}
 	return count

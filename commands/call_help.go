@@ -26,15 +26,15 @@ func runToolHelp(ctx context.Context, a *app, serverName, tool string) error {
 	if err != nil {
 		return err
 	}
-	return a.printHelp(toolHelp(server.Name, result.Body))
+	return a.printHelp(a.toolHelp(server.Name, result.Body))
 }
 
 // toolHelp describes a tool as if it were a command.
-func toolHelp(server string, definition json.RawMessage) []string {
+func (a *app) toolHelp(server string, definition json.RawMessage) []string {
 	tool := rawjson.View(definition)
 	schema := rawjson.Bytes(tool.Get("inputSchema"))
 	params := args.Parse(schema).Params()
-	call := term.OneLine("mcpx call " + shellword.Quote(server) + " " + shellword.Quote(tool.Get("name").Str))
+	call := term.OneLine(a.program() + " call " + shellword.Quote(server) + " " + shellword.Quote(tool.Get("name").Str))
 
 	about := cmp.Or(strings.TrimSpace(tool.Get("description").Str), tool.Get("title").Str, "The server does not describe this tool.")
 	lines := []string{strings.TrimRight(term.Wrap(about, "", screenWidth), "\n"), "", "Example:"}

@@ -1,14 +1,8 @@
 package commands
 
 import (
-	"cmp"
 	"context"
 	"strings"
-
-	"mcpx/internal/api"
-	"mcpx/internal/config"
-	"mcpx/internal/shellword"
-	"mcpx/internal/suggest"
 )
 
 // command is one node of the command tree. It is plain data, from which come
@@ -90,50 +84,6 @@ func (c *command) walk(visit func(*command)) {
 	for _, sub := range c.visible() {
 		sub.walk(visit)
 	}
-}
-
-func (c *command) checkOperands(operands []string) error {
-	words := strings.Fields(c.operands)
-	next := operand(words, len(operands))
-	switch {
-	case next == "TOOL":
-		return api.Errorf(api.Usage, "TOOL is missing").WithHint("`mcpx tools %s` lists them", shellword.Quote(config.Label(operands[0])))
-	case next != "" && !strings.Contains(strings.Join(words[:len(operands)+1], ""), "["):
-		return api.Errorf(api.Usage, "%s is missing", strings.TrimSuffix(next, "...")).WithHint("%s", c.usageHint())
-	case len(operands) > len(words) && !strings.Contains(c.operands, "..."):
-		return c.unexpected(operands[len(words)])
-	}
-	return nil
-}
-
-func (c *command) usageHint() string {
-	return "usage: " + c.synopsis() + "; see '" + c.path() + " --help'"
-}
-
-func (c *command) unexpected(word string) error {
-	err := api.Errorf(api.Usage, "unexpected operand %s", shellword.Quote(word))
-	switch {
-	case len(c.subcommands) > 0:
-		return c.unknownCommand(word)
-	case looksLikeJSON(word) && findOption(c.flags, "input") != nil:
-		return err.WithHint(jsonHint)
-	case strings.Contains(word, "=") && findOption(c.flags, "arg") != nil:
-		return err.WithHint("each argument needs its own flag: --arg KEY=VALUE")
-	}
-	return err.WithHint("%s", c.usageHint())
-}
-
-func (c *command) unknownCommand(word string) error {
-	var names []string
-	for _, sub := range c.visible() {
-		names = append(names, sub.name)
-	}
-	hint := "'" + c.path() + " --help' lists the commands"
-	if c.parent == nil {
-		names = append(names, "help", "--version")
-		hint = "`mcpx tools` lists tools, `mcpx call SERVER TOOL` calls one, and " + hint
-	}
-	return api.Errorf(api.Usage, "unknown command %q", word).WithHint("%s", cmp.Or(suggest.DidYouMean(word, names), hint))
 }
 
 // operand is operands[i], or "" if the user left it out.

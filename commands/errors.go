@@ -8,7 +8,6 @@ import (
 	"strings"
 	"syscall"
 
-	"mcpx/format"
 	"mcpx/internal/api"
 	"mcpx/internal/rawjson"
 	"mcpx/internal/shellword"
@@ -86,10 +85,17 @@ func (a *app) report(err error) {
 func (a *app) presentable(err error) *api.Error {
 	e := a.stderr.redactor().Error(api.AsError(err))
 	if a.given("config") {
-		withConfig := "mcpx --config " + shellword.Quote(a.global.config) + " "
-		e.Hint = strings.NewReplacer("run: mcpx ", "run: "+withConfig, "`mcpx ", "`"+withConfig).Replace(e.Hint)
+		e.Hint = strings.NewReplacer("run: mcpx ", "run: "+a.program()+" ", "`mcpx ", "`"+a.program()+" ").Replace(e.Hint)
 	}
 	return e
+}
+
+// program is how a suggested command begins, so that it finds the same servers as this run.
+func (a *app) program() string {
+	if a.given("config") {
+		return "mcpx --config " + shellword.Quote(a.global.config)
+	}
+	return "mcpx"
 }
 
 // send prints a report whose error is already presentable.
@@ -100,7 +106,7 @@ func (a *app) send(report errorReport) {
 			text = string(line) + "\n"
 		}
 	}
-	a.stderr.writeClean(format.Visible(text))
+	a.stderr.writeClean(text)
 }
 
 func (r errorReport) text() string {

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf8"
+
+	"mcpx/internal/term"
 )
 
 // --help fits this screen, with a line to spare for the prompt.
@@ -29,7 +30,9 @@ func runHelp(a *app, names []string) error {
 	c := a.line.command.parent
 	for _, name := range names {
 		sub := c.subcommand(name)
-		if sub == nil {
+		if len(c.subcommands) == 0 {
+			break // the command's operands
+		} else if sub == nil {
 			return c.unknownCommand(name)
 		}
 		c = sub
@@ -120,15 +123,15 @@ func columns(rows [][2]string) []string {
 	const widest = 30
 	width := 0
 	for _, row := range rows {
-		if n := utf8.RuneCountInString(row[0]); n <= widest {
+		if n := term.Width(row[0]); n <= widest {
 			width = max(width, n)
 		}
 	}
 	hanging := strings.Repeat(" ", width+4)
 	var lines []string
 	for _, row := range rows {
-		first := fmt.Sprintf("  %-*s  ", width, row[0])
-		if utf8.RuneCountInString(row[0]) > widest {
+		first := "  " + row[0] + strings.Repeat(" ", max(width-term.Width(row[0]), 0)+2)
+		if term.Width(row[0]) > widest {
 			lines, first = append(lines, "  "+row[0]), hanging
 		}
 		lines = append(lines, wrap(first, hanging, row[1])...)
@@ -141,7 +144,7 @@ func wrap(first, hanging, text string) []string {
 	var lines []string
 	current, gap := first, ""
 	for word := range strings.FieldsSeq(text) {
-		if gap != "" && utf8.RuneCountInString(current+gap+word) > screenWidth {
+		if gap != "" && term.Width(current+gap+word) > screenWidth {
 			lines, current, gap = append(lines, current), hanging, ""
 		}
 		current, gap = current+gap+word, " "

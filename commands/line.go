@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-
-	"mcpx/internal/api"
-	"mcpx/internal/suggest"
 )
 
 // line is a command line, sorted into its parts.
@@ -32,6 +29,8 @@ func (f typedFlag) name() string {
 	return strings.TrimPrefix(f.spelling[1:], "-")
 }
 
+func (f typedFlag) isHelp() bool { return !f.hasValue && (f.name() == "help" || f.name() == "h") }
+
 // arrange lets flags stand anywhere, where urfave/cli stops reading them at the
 // first operand. Beside an error it returns all that it did understand, so that
 // --errors json also holds for a mistake earlier on the line.
@@ -49,8 +48,14 @@ func arrange(root *command, global []*option, words []string) (line, error) {
 	if l.command.run == nil && len(l.operands) > 0 {
 		err = l.command.unknownCommand(l.operands[0])
 	}
+	// Whoever adds --help to a line that was refused wants the help, not the refusal again.
+	help := slices.ContainsFunc(typed, typedFlag.isHelp)
 	for _, f := range typed {
-		err = cmp.Or(err, l.addFlag(f))
+		if !help {
+			err = cmp.Or(err, l.addFlag(f))
+		} else if findOption(global, f.name()) != nil {
+			_ = l.addFlag(f)
+		}
 	}
 	return l, err
 }
@@ -61,6 +66,10 @@ func (l *line) read(words []string) (typed []typedFlag) {
 		word := words[0]
 		words = words[1:]
 		if word == "--" {
+			for len(words) > 0 && len(l.operands) == 0 && l.command.subcommand(words[0]) != nil {
+				l.addWord(words[0])
+				words = words[1:]
+			}
 			l.afterDashes = len(words)
 			break
 		}
@@ -69,7 +78,7 @@ func (l *line) read(words []string) (typed []typedFlag) {
 			continue
 		}
 		typed = append(typed, l.split(word)...)
-		if last := &typed[len(typed)-1]; !last.hasValue && len(words) > 0 && l.takesValue(last.name()) {
+		if last := &typed[len(typed)-1]; !last.hasValue && len(words) > 0 && l.takesValue(last.name()) && !l.isFlag(words[0]) {
 			last.value, last.hasValue, words = words[0], true, words[1:]
 		}
 	}
@@ -99,6 +108,16 @@ func (l *line) takesValue(name string) bool {
 	return o != nil && o.value != ""
 }
 
+// isFlag keeps a flag from being taken for the value of the one before it. After
+// an unset variable, "--session $NAME --dry-run" would else make the call.
+func (l *line) isFlag(word string) bool {
+	name, long := strings.CutPrefix(word, "--")
+	if !long && len(word) == 2 && word[0] == '-' {
+		name = word[1:]
+	}
+	return name != word && l.lookAhead(name) != nil
+}
+
 // split reads --name and --name=value, with one dash too, and runs of letters such as -rq and -j4.
 func (l *line) split(word string) []typedFlag {
 	spelling, value, hasValue := strings.Cut(word, "=")
@@ -125,25 +144,10 @@ func (l *line) addFlag(f typedFlag) error {
 	case o == nil:
 		return l.unknownFlag(f)
 	case o.value != "" && !f.hasValue:
-		return api.Errorf(api.Usage, "%s needs a value", f.spelling).WithHint("--%s %s: %s", o.name, o.value, o.usage)
+		return missingValue(o, f.spelling)
 	case !f.hasValue:
 		f.value = "true"
 	}
 	l.flags = append(l.flags, "--"+o.name+"="+f.value)
 	return nil
-}
-
-func (l *line) unknownFlag(f typedFlag) error {
-	var names []string
-	for _, o := range l.options {
-		names = append(names, o.name)
-	}
-	err := api.Errorf(api.Usage, "'%s' has no flag %s", l.command.path(), f.spelling)
-	if nearest := suggest.Nearest(f.name(), names); len(nearest) > 0 {
-		return err.WithHint("did you mean --%s?", nearest[0])
-	}
-	if findOption(l.options, "arg") != nil && len(f.name()) > 1 {
-		return err.WithHint("to pass an argument, write --arg %s=VALUE; `%s --help` lists the flags", f.name(), l.command.path())
-	}
-	return err.WithHint("`%s --help` lists the flags; words after -- are never flags", l.command.path())
 }

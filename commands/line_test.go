@@ -17,7 +17,7 @@ func arranged(words ...string) (line, error) {
 
 func TestFlagsMeanTheSameWhereverTheyStand(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
-		values := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"--", "-r", "call", " a, b ", "k=v=w", ""}))
+		values := rapid.OneOf(rapid.StringMatching(`(?s)[^-].*`), rapid.SampledFrom([]string{"--", "-r=1", "--odd", "call", " a, b ", "k=v=w", ""}))
 		var words, want []string
 		for _, operand := range []string{"call", "server", "tool", ""} {
 			for _, value := range rapid.SliceOfN(values, 0, 2).Draw(t, "values") {
@@ -38,12 +38,15 @@ func TestFlagsMeanTheSameWhereverTheyStand(t *testing.T) {
 
 func TestArrange(t *testing.T) {
 	for typed, want := range map[string]string{
-		"call s t -rq -j4":       "mcpx call [--raw=true --quiet=true --jobs=4] [s t]",
-		"call -qak=v s -":        "mcpx call [--quiet=true --arg=k=v] [s -]",
-		"call -arg k=v -raw":     "mcpx call [--arg=k=v --raw=true] []",
-		"call -- -s --help":      "mcpx call [] [-s --help]",
-		"-q daemon -v stop":      "mcpx daemon stop [--quiet=true --verbose=true] []",
-		"stop daemon --quiet=no": "mcpx stop [--quiet=no] [daemon]",
+		"call s t -rq -j4":             "mcpx call [--raw=true --quiet=true --jobs=4] [s t]",
+		"call -qak=v s -":              "mcpx call [--quiet=true --arg=k=v] [s -]",
+		"call -arg k=v -raw":           "mcpx call [--arg=k=v --raw=true] []",
+		"-- daemon stop":               "mcpx daemon stop [] []",
+		"call --lines=-r --session -x": "mcpx call [--lines=-r --session=-x] []",
+		"call s --odd -q --pick -h":    "mcpx call [--quiet=true --help=true] [s]",
+		"call -- -s --help":            "mcpx call [] [-s --help]",
+		"-q daemon -v stop":            "mcpx daemon stop [--quiet=true --verbose=true] []",
+		"stop daemon --quiet=no":       "mcpx stop [--quiet=no] [daemon]",
 	} {
 		l, err := arranged(strings.Fields(typed)...)
 		got := l.command.path() + " [" + strings.Join(l.flags, " ") + "] [" + strings.Join(l.operands, " ") + "]"

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 
-	"mcpx/format"
 	"mcpx/internal/api"
 	"mcpx/internal/config"
 	"mcpx/internal/paths"
@@ -39,7 +38,7 @@ func runLogs(ctx context.Context, a *app, operand string, follow bool) error {
 	found, err := log.Print()
 	if err == nil && !found {
 		// A log outlives its entry, and is wanted most when that is broken. So only now does the name matter.
-		if _, err := a.resolve(operand); err != nil && api.AsError(err).Kind == api.NotFound {
+		if err := a.checkKnown(operand); err != nil {
 			return err
 		}
 		a.note("%s has no log yet: it has not been started", shellword.Quote(name))
@@ -59,6 +58,6 @@ func runLogs(ctx context.Context, a *app, operand string, follow bool) error {
 type visibleWriter struct{ w io.Writer }
 
 func (v visibleWriter) Write(p []byte) (int, error) {
-	_, err := io.WriteString(v.w, format.Visible(string(p)))
+	_, err := io.WriteString(v.w, term.Visible(string(p)))
 	return len(p), err
 }

@@ -13,6 +13,7 @@ import (
 
 	"mcpx/internal/api"
 	"mcpx/internal/args"
+	"mcpx/internal/suggest"
 )
 
 // option is a flag. It is a cli.Flag that hands each value to set untouched
@@ -78,7 +79,8 @@ func fieldsFlag(to *[]api.Field, name, usage string) *option {
 func choiceFlag[T ~string](to *T, name, value, usage string, choices ...string) *option {
 	o := funcFlag(name, value, usage, func(text string) error {
 		if !slices.Contains(choices, text) {
-			return fmt.Errorf("%q is not one of %s", text, strings.Join(choices, ", "))
+			return api.Errorf(api.Usage, "%q is not one of %s", text, strings.Join(choices, ", ")).
+				WithHint("%s", suggest.DidYouMean(text, choices))
 		}
 		*to = T(text)
 		return nil

@@ -42,6 +42,14 @@ func (a *app) resolve(operand string) (*api.Server, error) {
 	return server, err
 }
 
+// checkKnown fails only if operand names no server. A broken entry is known.
+func (a *app) checkKnown(operand string) error {
+	if _, err := a.resolve(operand); err != nil && api.AsError(err).Kind == api.NotFound {
+		return err
+	}
+	return nil
+}
+
 // serverNames is operands, or if there are none, every server that is in use.
 // Disabled servers are left out, and untrusted ones too, with a warning. A
 // broken one stays in, so that resolving it says what is wrong.

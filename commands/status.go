@@ -6,6 +6,7 @@ import (
 
 	"mcpx/format"
 	"mcpx/internal/api"
+	"mcpx/internal/term"
 )
 
 func newStatus(a *app) *command {
@@ -35,7 +36,7 @@ func runStatus(ctx context.Context, a *app, output format.Options) error {
 		status.Sessions = []api.SessionStatus{}
 	}
 	if a.forStdout(output).Human() {
-		if _, err := fmt.Fprintln(a.stdout, format.Visible(describeDaemon(status))); err != nil || len(status.Sessions) == 0 {
+		if _, err := fmt.Fprintln(a.stdout, term.Visible(describeDaemon(status))); err != nil || len(status.Sessions) == 0 {
 			return err
 		}
 	} else if output.Form != format.Table || output.Pick != "" {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"mcpx/format"
 	"mcpx/internal/redact"
 	"mcpx/internal/term"
 )
@@ -44,16 +43,16 @@ func (s *stderr) redactor() *redact.Redactor {
 }
 
 func (s *stderr) Write(p []byte) (int, error) {
-	s.writeClean(format.Visible(s.redactor().String(string(p))))
+	s.writeClean(s.redactor().String(string(p)))
 	return len(p), nil
 }
 
-// writeClean writes text that is already safe to show. There is nowhere to report a failure.
+// writeClean writes text that is already free of secrets. There is nowhere to report a failure.
 func (s *stderr) writeClean(text string) {
 	defer s.bar.Suspend()()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, _ = io.WriteString(s.w, text)
+	_, _ = io.WriteString(s.w, term.Visible(text))
 }
 
 // note tells the user something that is no error, unless -q is set.

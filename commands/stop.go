@@ -14,7 +14,7 @@ func newStop(a *app) *command {
 		summary:  "End a server's session; the next call starts it afresh",
 		about: "Ends the server's unnamed sessions, or with --session that one. " +
 			"It also lets a server that was paused after repeated failures be tried again. " +
-			"Stopping a server that is not running is no error.",
+			"Stopping a server that is not running is no error, but a name that is unknown is.",
 		examples: []string{
 			"mcpx stop memory",
 			"mcpx stop browser --session job-42",
@@ -26,15 +26,23 @@ func newStop(a *app) *command {
 func runStop(ctx context.Context, a *app, operands []string) error {
 	client := daemonClient()
 	defer client.Close()
+	var unknown error
 	for _, operand := range operands {
 		name := config.Label(operand)
 		stopped, err := client.Stop(ctx, name, a.global.session)
 		if err != nil {
 			return err
 		}
-		if stopped == 0 {
+		if stopped > 0 {
+			continue
+		}
+		// A mistyped name must not pass for a server that has been stopped.
+		if err := a.checkKnown(operand); err != nil {
+			a.report(err)
+			unknown = err
+		} else {
 			a.note("%s was not running", shellword.Quote(name))
 		}
 	}
-	return nil
+	return alreadyReported(unknown)
 }

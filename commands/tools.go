@@ -72,7 +72,7 @@ func runTools(ctx context.Context, a *app, o *toolsOptions, operands []string) e
 	}
 	a.warnOfDescriptions(server, listing.tools)
 	if a.forStdout(o.output).Human() {
-		return a.printHelp(toolHelp(server.Name, result.Body))
+		return a.printHelp(a.toolHelp(server.Name, result.Body))
 	}
 	return a.printer(o.output).Value(format.WithServer(result.Body, server.Name))
 }
@@ -83,6 +83,9 @@ func runAllTools(ctx context.Context, a *app, o *toolsOptions) error {
 		a.report(err)
 	} else if len(names) == 0 {
 		a.noteNoServers()
+		if a.forStdout(o.output).Human() && !o.model.wanted() {
+			return nil
+		}
 	}
 	a.bar.Spin("listing tools")
 	outcomes := eachServer(a, names, func(server *api.Server) (api.Result, error) {
