@@ -9,6 +9,7 @@ import (
 	"mcpx/internal/api"
 	"mcpx/internal/dispatch"
 	"mcpx/internal/feed"
+	"mcpx/internal/recording"
 	"mcpx/internal/textenc"
 	"mcpx/internal/toolbox"
 	"mcpx/internal/toolformat"
@@ -47,7 +48,8 @@ func newDispatch(a *app) *command {
 // callableServers includes the disabled and untrusted, so that a call to one learns why it cannot be made.
 func (a *app) callableServers() ([]string, error) {
 	if a.global.replay != "" {
-		return a.serverNames(nil)
+		recorded, err := recording.Reached(a.global.replay)
+		return append(recorded, a.knownServers()...), err
 	}
 	_, err := a.config().Entries()
 	if err != nil {

@@ -40,6 +40,49 @@ func TestEachRunOfAScriptStartsAtTheFirstAnswer(t *testing.T) {
 	}
 }
 
+// A test runner, like this one, starts all its scripts from one process.
+func TestScriptsOfOneRunnerGetTheirAnswersInOrder(t *testing.T) {
+	t.Parallel()
+	const count = "mcpx call stdio:fakemcp count --pick count"
+	for name, ownGroup := range map[string]bool{"in the runner's group": false, "each in its own group": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSandbox(t)
+			one := []string{s.write("one.sh", count+" | cat")}
+			three := []string{s.write("three.sh", "sh one.sh; (sh one.sh; :); echo $("+count+")")}
+			inline := []string{"-c", count + " | cat"}
+			for i, step := range []struct {
+				setting    string
+				script     []string
+				want, note string
+			}{
+				{"MCPX_RECORD=whole", three, "1 2 3", ""},
+				{"MCPX_REPLAY=whole", three, "1 2 3", ""},
+				// A try that stops halfway does not move the next one's start.
+				{"MCPX_REPLAY=whole", one, "1", ""},
+				{"MCPX_REPLAY=whole", three, "1 2 3", "took only some"},
+				{"MCPX_REPLAY=whole", []string{"-c", "sh three.sh; sh one.sh"}, "1 2 3 1", "more often"},
+				// What was recorded in steps is replayed in steps.
+				{"MCPX_RECORD=steps", one, "4", ""},
+				{"MCPX_RECORD=steps", inline, "5", "another script has recorded"},
+				{"MCPX_RECORD=steps", one, "6", ""},
+				{"MCPX_REPLAY=steps", one, "4", ""},
+				{"MCPX_REPLAY=steps", inline, "5", ""},
+				{"MCPX_REPLAY=steps", one, "6", ""},
+			} {
+				cmd := s.command("sh", step.script...)
+				cmd.Env = append(slices.Clone(cmd.Env), step.setting)
+				cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: ownGroup}
+				out := capture(cmd)
+				got := strings.Join(strings.Fields(out.Stdout), " ")
+				if got != step.want || !strings.Contains(out.Stderr, step.note) || step.note == "" && out.Stderr != "" {
+					t.Errorf("step %d: got %s and the note %q, want %s and %q", i+1, got, out.Stderr, step.want, step.note)
+				}
+			}
+		})
+	}
+}
+
 func TestParallelProcessesShareARecording(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

@@ -1,11 +1,9 @@
 package recording
 
 import (
-	"fmt"
-	"io"
+	"encoding/json"
 	"os"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"time"
 
@@ -16,56 +14,60 @@ import (
 	"mcpx/internal/prune"
 )
 
+// A mode is named by the variable that turns it on.
 type mode string
 
 const (
-	recordMode mode = "record"
-	replayMode mode = "replay"
+	recordMode mode = "MCPX_RECORD"
+	replayMode mode = "MCPX_REPLAY"
 )
 
-// cursors hold the number of the answer that a run last recorded, or replayed,
-// for each request. They are files, because a run is many processes, and they
-// are in mcpx's cache, because a recording may be read-only or shared by several runs.
-type cursors struct {
-	// begin forgets the run's cursors of the other mode: a replay starts at the
-	// first answer of what was just recorded, and recording after it starts afresh.
-	begin func() string
+// cursor is the answer to a request that was last recorded, or replayed.
+type cursor struct {
+	Answer int    `json:"answer"`
+	Script string `json:"script"` // the one that moved it there
 }
 
-func newCursors(recording string, m mode) cursors {
-	return cursors{sync.OnceValue(func() string {
+// cursors are files, because a run is many processes, and they are in mcpx's
+// cache, because a recording may be read-only or shared by several runs.
+type cursors struct {
+	dir    string // the run's
+	script string
+}
+
+// openCursors forgets the run's cursors of the other mode: a replay starts at the
+// first answer of what was just recorded, and recording after it starts afresh.
+func openCursors(recording string, m mode) func() cursors {
+	return sync.OnceValue(func() cursors {
 		if absolute, err := filepath.Abs(recording); err == nil {
 			recording = absolute
 		}
-		runs := filepath.Join(paths.CacheDir(), "runs", "v1")
+		runs, from := filepath.Join(paths.CacheDir(), "runs", "v1"), findOrigin(string(m))
 		prune.Dir(runs, 7*24*time.Hour, 16<<20)
-		run := filepath.Join(runs, paths.FileName("run", recording, runID()))
+		run := filepath.Join(runs, paths.FileName("run", recording, from.run))
 		other := recordMode
 		if m == recordMode {
 			other = replayMode
 		}
 		_ = os.RemoveAll(filepath.Join(run, string(other)))
-		return filepath.Join(run, string(m))
-	})}
+		return cursors{filepath.Join(run, string(m)), from.script}
+	})
 }
 
-// dir makes the directory of the cursors.
-func (c cursors) dir() (string, error) {
-	dir := c.begin()
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", cannotKeepPlace(err)
+func (c cursors) makeDir() error {
+	if err := os.MkdirAll(c.dir, 0o700); err != nil {
+		return cannotKeepPlace(err)
 	}
-	return dir, nil
+	return nil
 }
 
-// advance moves a request's cursor to the number that step returns, unless step
-// fails. Other processes of the run wait their turn.
-func (c cursors) advance(stem string, step func(last int) (int, error)) error {
-	dir, err := c.dir()
-	if err != nil {
+// advance moves a cursor to the answer that step returns, unless step fails.
+// Other processes of the run wait their turn.
+func (c cursors) advance(name string, step func(last cursor) (int, error)) error {
+	if err := c.makeDir(); err != nil {
 		return err
 	}
-	f, err := os.OpenFile(filepath.Join(dir, paths.FileName(filepath.Base(stem), stem)), os.O_RDWR|os.O_CREATE, 0o600)
+	f, err := os.OpenFile(filepath.Join(c.dir, paths.FileName(filepath.Base(name), name)), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return cannotKeepPlace(err)
 	}
@@ -73,13 +75,15 @@ func (c cursors) advance(stem string, step func(last int) (int, error)) error {
 	if err := unix.Flock(int(f.Fd()), unix.LOCK_EX); err != nil {
 		return cannotKeepPlace(err)
 	}
-	text, _ := io.ReadAll(f)
-	last, _ := strconv.Atoi(string(text))
+	// Only the first value is read, so a shorter one need not truncate the file.
+	var last cursor
+	_ = json.NewDecoder(f).Decode(&last)
 	next, err := step(last)
 	if err != nil {
 		return err
 	}
-	if _, err := f.WriteAt(fmt.Appendf(nil, "%012d", next), 0); err != nil {
+	text, _ := json.Marshal(cursor{next, c.script}) // a number and a string always encode
+	if _, err := f.WriteAt(text, 0); err != nil {
 		return cannotKeepPlace(err)
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,13 +22,13 @@ import (
 // Record returns a backend that saves in dir what the servers answer. A run's
 // first answer to a request replaces all that earlier runs recorded for it.
 func Record(backend api.Backend, dir string) api.Backend {
-	return &recorder{backend: backend, dir: dir, cursors: newCursors(dir, recordMode)}
+	return &recorder{backend: backend, dir: dir, cursors: openCursors(dir, recordMode)}
 }
 
 type recorder struct {
 	backend api.Backend
 	dir     string
-	cursors cursors
+	cursors func() cursors
 }
 
 func (r *recorder) Do(ctx context.Context, req *api.Request, caller api.Caller) (api.Result, error) {
@@ -37,12 +38,12 @@ func (r *recorder) Do(ctx context.Context, req *api.Request, caller api.Caller) 
 	if req.Op == api.OpWatch || req.Op == api.OpChanges || req.WarmOnly {
 		return r.backend.Do(ctx, req, caller)
 	}
-	t, err := r.newTake(req)
+	t, err := r.newTake(req, caller)
 	if err != nil {
 		return api.Result{}, err
 	}
 	result, err := r.backend.Do(ctx, &t.req, caller)
-	if lost := t.save(result, api.AsError(err)); lost != nil {
+	if lost := t.save(ctx, result, api.AsError(err)); lost != nil {
 		return result, lost
 	}
 	return result, err
@@ -50,12 +51,12 @@ func (r *recorder) Do(ctx context.Context, req *api.Request, caller api.Caller) 
 
 // Each records replies as they are delivered, which is in input order whatever -j is.
 func (r *recorder) Each(ctx context.Context, req *api.Request, caller api.Caller, lines <-chan api.Line, reply func(api.Reply) error) error {
-	t, err := r.newTake(req)
+	t, err := r.newTake(req, caller)
 	if err != nil {
 		return err
 	}
 	return r.backend.Each(ctx, &t.req, caller, lines, func(line api.Reply) error {
-		lost := t.save(line.Result, line.Err)
+		lost := t.save(ctx, line.Result, line.Err)
 		if err := reply(line); err != nil {
 			return err
 		}
@@ -66,14 +67,15 @@ func (r *recorder) Each(ctx context.Context, req *api.Request, caller api.Caller
 // take is the recording of one request, which in a batch has many answers.
 type take struct {
 	*recorder
-	req api.Request
+	req    api.Request
+	caller api.Caller
 	// redactor is made after the first answer, since getting that may have fetched a token.
 	redactor func() *redact.Redactor
 	tool     []byte // the definition that was last saved
 }
 
 // newTake finds out before anything is sent whether its answer could be saved.
-func (r *recorder) newTake(req *api.Request) (*take, error) {
+func (r *recorder) newTake(req *api.Request, caller api.Caller) (*take, error) {
 	path := filepath.Join(r.dir, paths.FileName(req.Server.Name), serverFile)
 	old, err := read(path)
 	if err != nil {
@@ -87,10 +89,10 @@ func (r *recorder) newTake(req *api.Request) (*take, error) {
 	if err != nil {
 		return nil, cannotRecord(r.dir, err)
 	}
-	if _, err := r.cursors.dir(); err != nil {
+	if err := r.cursors().makeDir(); err != nil {
 		return nil, err
 	}
-	t := &take{recorder: r, req: *req}
+	t := &take{recorder: r, req: *req, caller: caller}
 	t.req.Detail = true
 	secrets := slices.Concat(req.Server.Secrets, oauth.StoredSecrets(req.Server))
 	t.redactor = sync.OnceValue(func() *redact.Redactor {
@@ -105,8 +107,11 @@ func cannotRecord(dir string, cause error) error {
 }
 
 // save keeps what the server answered. A failure to reach it is no answer.
-func (t *take) save(result api.Result, failure *api.Error) error {
+func (t *take) save(ctx context.Context, result api.Result, failure *api.Error) error {
 	if failure != nil && !slices.Contains([]api.Kind{api.Tool, api.NotFound, api.InputRequired}, failure.Kind) {
+		if t.req.Op == api.OpCall && (failure.Kind == api.Usage || failure.Kind == api.Blocked && failure.Stage == "") {
+			t.saveRefusedTool(ctx)
+		}
 		return nil
 	}
 	if err := errors.Join(t.saveTool(result.Tool), t.saveAnswer(result, failure)); err != nil {
@@ -123,6 +128,19 @@ func (t *take) saveTool(definition []byte) error {
 	}
 	t.tool = bytes.Clone(definition)
 	return t.store(exchange{question: aboutTool(&t.req), Result: definition})
+}
+
+// saveRefusedTool lets a replay refuse the same call for the same reason. If it
+// fails, the refusal is still the thing to report.
+func (t *take) saveRefusedTool(ctx context.Context) {
+	if t.tool != nil {
+		return
+	}
+	lookup := t.req
+	lookup.Op = api.OpTool
+	if tool, err := t.backend.Do(ctx, &lookup, api.Caller{}); err == nil {
+		_ = t.saveTool(tool.Body)
+	}
 }
 
 func (t *take) saveAnswer(result api.Result, failure *api.Error) error {
@@ -149,14 +167,34 @@ func (t *take) store(x exchange) error {
 	if !x.sequenced() {
 		return write(answerFile(t.dir, stem, 1), &x)
 	}
-	return t.cursors.advance(stem, func(last int) (int, error) {
+	return t.cursors().advance(stem, func(last cursor) (int, error) {
+		n := last.Answer + 1
 		// If the recording was deleted since this run's last answer, it starts again too.
-		if last == 0 || !exists(answerFile(t.dir, stem, last)) {
-			last = 0
-			for n := 2; os.Remove(answerFile(t.dir, stem, n)) == nil; n++ {
+		if !exists(answerFile(t.dir, stem, last.Answer)) {
+			n = 1
+			for old := 2; os.Remove(answerFile(t.dir, stem, old)) == nil; old++ {
 				continue
 			}
+		} else if last.Script != t.cursors().script {
+			if err := t.share(stem); err != nil {
+				return 0, err
+			}
 		}
-		return last + 1, write(answerFile(t.dir, stem, last+1), &x)
+		return n, write(answerFile(t.dir, stem, n), &x)
 	})
+}
+
+// share marks a request's answers as those of several scripts.
+func (t *take) share(stem string) error {
+	path := answerFile(t.dir, stem, 1)
+	first, err := read(path)
+	if first == nil || first.Shared {
+		return err
+	}
+	if first.counted() {
+		t.caller.Note(fmt.Sprintf("another script has recorded the same %s, and its answers stay ahead of this one; "+
+			"if that was an earlier try, delete %s and record again", first.question, t.dir))
+	}
+	first.Shared = true
+	return write(path, first)
 }

@@ -14,6 +14,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -45,6 +46,9 @@ type exchange struct {
 	Tool json.RawMessage `json:"tool,omitempty"`
 	// Digest is the definition's own, if a secret was taken out of it. A lock file knows it by that.
 	Digest string `json:"digest,omitempty"`
+	// Shared is set in a request's first answer if several scripts recorded the
+	// answers. Then several share them in a replay, and otherwise each has them all.
+	Shared bool `json:"shared,omitempty"`
 }
 
 // question is what makes two requests the same.
@@ -75,6 +79,33 @@ func aboutTool(req *api.Request) question {
 // sequenced reports whether q's answers are kept in order. The others are asked
 // by mcpx and not by the script, so their count can differ, and the last one stands.
 func (q question) sequenced() bool { return q.Op != api.OpTool && q.Op != api.OpInfo }
+
+// String says what was asked, for a message.
+func (q question) String() string {
+	what := string(q.Op)
+	switch q.Op {
+	case api.OpCall:
+		what = fmt.Sprintf("call of %q with the arguments %.200s", q.Name, q.Arguments)
+	case api.OpTool:
+		what = fmt.Sprintf("use of the tool %q", q.Name)
+	case api.OpRead:
+		what = fmt.Sprintf("read of %q", q.Name)
+	case api.OpPrompt:
+		what = fmt.Sprintf("prompt %q with the arguments %.200s", q.Name, q.Arguments)
+	case api.OpTools, api.OpResources, api.OpTemplates, api.OpPrompts:
+		what = "listing of " + what
+	}
+	if q.Session != "" {
+		what += fmt.Sprintf(" in the session %q", q.Session)
+	}
+	return what + " for " + q.Server
+}
+
+// counted reports whether only a script asks q, so that its place among the answers is worth a note.
+// dispatch and serve also list, as often as they need to.
+func (q question) counted() bool {
+	return q.Op == api.OpCall || q.Op == api.OpRead || q.Op == api.OpPrompt
+}
 
 // stem is the path of q's answers within a recording, less their numbers.
 func (q question) stem() string {

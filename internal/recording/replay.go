@@ -20,11 +20,11 @@ import (
 
 // Replay returns a backend that answers from the recording in dir, and never
 // writes there. Of a server it needs only Name, Session and Filter.
-func Replay(dir string) api.Backend { return player{dir, newCursors(dir, replayMode)} }
+func Replay(dir string) api.Backend { return player{dir, openCursors(dir, replayMode)} }
 
 type player struct {
 	dir     string
-	cursors cursors
+	cursors func() cursors
 }
 
 func (p player) Each(ctx context.Context, req *api.Request, caller api.Caller, lines <-chan api.Line, reply func(api.Reply) error) error {
@@ -34,7 +34,7 @@ func (p player) Each(ctx context.Context, req *api.Request, caller api.Caller, l
 	return batch.Run(ctx, p, &inOrder, caller, lines, reply)
 }
 
-func (p player) Do(ctx context.Context, req *api.Request, _ api.Caller) (api.Result, error) {
+func (p player) Do(ctx context.Context, req *api.Request, caller api.Caller) (api.Result, error) {
 	switch {
 	case req.WarmOnly:
 		return api.Result{}, api.Errorf(api.Unavailable, "no server runs during a replay")
@@ -46,20 +46,20 @@ func (p player) Do(ctx context.Context, req *api.Request, _ api.Caller) (api.Res
 	case (req.Op == api.OpCall || req.Op == api.OpTool) && !policy.Visible(req.Server.Filter, req.Name):
 		return api.Result{}, policy.Check(req, nil)
 	case req.Op == api.OpCall:
-		return p.call(req)
+		return p.call(req, caller)
 	}
 	q, err := questionOf(req, nil)
 	if err != nil {
 		return api.Result{}, err
 	}
-	result, err := p.answer(q, func(*exchange) error { return nil })
+	result, err := p.answer(q, caller, func(*exchange) error { return nil })
 	if req.Op == api.OpTools && err == nil {
 		result.Body = visibleTools(req.Server.Filter, result.Body)
 	}
 	return result, err
 }
 
-func (p player) call(req *api.Request) (api.Result, error) {
+func (p player) call(req *api.Request, caller api.Caller) (api.Result, error) {
 	allowed := func(x *exchange) error {
 		checked := *req
 		if req.Pin != nil && x.Digest != "" && x.Digest == req.Pin.Digest {
@@ -67,7 +67,7 @@ func (p player) call(req *api.Request) (api.Result, error) {
 		}
 		return policy.Check(&checked, x.definition())
 	}
-	tool, err := p.answer(aboutTool(req), allowed)
+	tool, err := p.answer(aboutTool(req), caller, allowed)
 	if err != nil && (api.AsError(err).Kind != api.NotFound || !req.Arguments.NoValidate) {
 		return api.Result{}, err
 	}
@@ -76,39 +76,24 @@ func (p player) call(req *api.Request) (api.Result, error) {
 		return api.Result{Body: arguments, Tool: tool.Body, Arguments: arguments}, err
 	}
 	q, _ := questionOf(req, arguments) // a call's cannot fail
-	result, err := p.answer(q, allowed)
+	result, err := p.answer(q, caller, allowed)
 	result.Arguments = arguments
 	return result, err
 }
 
-// answer gives the run's next answer to q: after the last comes the first
-// again. One that is not allowed is not used up.
-func (p player) answer(q question, allowed func(*exchange) error) (api.Result, error) {
+// answer gives the next answer to q. One that is not allowed is not used up.
+func (p player) answer(q question, caller api.Caller, allowed func(*exchange) error) (api.Result, error) {
 	stem, err := p.find(q)
 	if err != nil {
 		return api.Result{}, err
 	}
-	var x *exchange
-	next := func(last int) (n int, err error) {
-		if n = last + 1; !exists(answerFile(p.dir, stem, n)) {
-			n = 1
-		}
-		if x, err = read(answerFile(p.dir, stem, n)); err != nil {
-			return 0, err
-		}
-		if x == nil {
-			return 0, p.notRecorded(q)
-		}
-		return n, allowed(x)
-	}
-	p.cursors.begin()
-	if exists(answerFile(p.dir, stem, 2)) {
-		err = p.cursors.advance(stem, next)
-	} else {
-		_, err = next(0)
-	}
+	s := &sequence{dir: p.dir, stem: stem, cursors: p.cursors(), allowed: allowed}
+	x, doubt, err := s.next()
 	if err != nil {
 		return api.Result{}, err
+	}
+	if doubt != "" && q.counted() {
+		caller.Note(fmt.Sprintf("replaying the first answer again to the %s: %s", x.question, doubt))
 	}
 	result := api.Result{Body: rawjson.Compact(x.Result), Tool: rawjson.Compact(x.Tool)}
 	if x.Error != nil {
@@ -138,23 +123,7 @@ func (p player) notRecorded(q question) error {
 	if !exists(p.dir) {
 		return noRecording(p.dir)
 	}
-	what := string(q.Op)
-	switch q.Op {
-	case api.OpCall:
-		what = fmt.Sprintf("call of %q with the arguments %.200s", q.Name, q.Arguments)
-	case api.OpTool:
-		what = fmt.Sprintf("use of the tool %q", q.Name)
-	case api.OpRead:
-		what = fmt.Sprintf("read of %q", q.Name)
-	case api.OpPrompt:
-		what = fmt.Sprintf("prompt %q with the arguments %.200s", q.Name, q.Arguments)
-	case api.OpTools, api.OpResources, api.OpTemplates, api.OpPrompts:
-		what = "listing of " + what
-	}
-	if q.Session != "" {
-		what += fmt.Sprintf(" in the session %q", q.Session)
-	}
-	err := api.Errorf(api.NotFound, "not recorded: %s has no %s for %s", p.dir, what, q.Server).
+	err := api.Errorf(api.NotFound, "not recorded: %s has no %s", p.dir, q).
 		WithHint("run the same command with --record %s in place of --replay", shellword.Quote(p.dir))
 	if servers := recordedServers(p.dir); !slices.Contains(servers, q.Server) {
 		err.Hint = cmp.Or(suggest.DidYouMean(q.Server, servers), err.Hint)

@@ -37,17 +37,22 @@ func Servers(dir string) ([]string, error) {
 		return nil, err
 	}
 	if x == nil {
-		if names := recordedServers(dir); names != nil {
-			return names, nil
-		}
-		return nil, api.Errorf(api.NotFound, "not recorded: %s has no servers", dir).
-			WithHint("make the recording first, with --record %s", shellword.Quote(dir))
+		return Reached(dir)
 	}
 	var names []string
 	if err := json.Unmarshal(x.Result, &names); err != nil {
 		return nil, damaged(path, err)
 	}
 	return names, nil
+}
+
+// Reached returns every server of the recording.
+func Reached(dir string) ([]string, error) {
+	if names := recordedServers(dir); names != nil {
+		return names, nil
+	}
+	return nil, api.Errorf(api.NotFound, "not recorded: %s has no servers", dir).
+		WithHint("make the recording first, with --record %s", shellword.Quote(dir))
 }
 
 // recordedServers lists the servers that have a directory in the recording.
