@@ -3,8 +3,11 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -37,6 +40,7 @@ type connection struct {
 	settled chan struct{}                         // signalled when one is answered
 	asked   map[jsonrpc.ID]chan *jsonrpc.Response // our requests
 	count   int                                   // of our requests
+	cutOff  bool                                  // the open requests have had their last word
 }
 
 func newConnection(ctx context.Context, in io.Reader, out io.Writer) *connection {
@@ -90,11 +94,10 @@ func (c *connection) readLines(in io.Reader) {
 func (c *connection) decode(line []byte) jsonrpc.Message {
 	code, err := jsonrpc.CodeParseError, rawjson.Check(line)
 	if err == nil {
-		var message jsonrpc.Message
-		if message, err = jsonrpc.DecodeMessage(line); err == nil {
+		if message, err := jsonrpc.DecodeMessage(guardIDs(line)); err == nil {
 			return message
 		}
-		code = jsonrpc.CodeInvalidRequest
+		code, err = jsonrpc.CodeInvalidRequest, errors.New("the line is not one JSON-RPC 2.0 message; batches are not supported")
 	}
 	_ = c.writeLine(fmt.Appendf(nil, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%s}}`, code, rawjson.Quote(err.Error())))
 	return nil
@@ -133,10 +136,25 @@ func (c *connection) awaitResponses() {
 		select {
 		case <-c.settled:
 		case <-deadline:
+			c.abandon()
 			return
 		case <-c.ctx.Done():
 			return
 		}
+	}
+}
+
+// abandon answers the requests that are about to be cancelled, since the client may still be reading.
+func (c *connection) abandon() {
+	c.mu.Lock()
+	c.cutOff = true
+	ids := slices.Collect(maps.Keys(c.open))
+	c.mu.Unlock()
+	for _, id := range ids {
+		_ = c.send(&jsonrpc.Response{ID: id, Error: &jsonrpc.Error{
+			Code:    jsonrpc.CodeInternalError,
+			Message: "the request was cancelled because stdin ended, and may have run; keep stdin open until the answer comes",
+		}})
 	}
 }
 
@@ -147,17 +165,15 @@ func (c *connection) unanswered() bool {
 }
 
 func (c *connection) Write(_ context.Context, message jsonrpc.Message) error {
-	line, err := jsonrpc.EncodeMessage(message)
-	if err != nil {
-		return err
+	// Settling comes first, since the client may use the id again at once.
+	if response, ok := message.(*jsonrpc.Response); ok && !c.settle(response.ID) {
+		return nil
 	}
-	if response, ok := message.(*jsonrpc.Response); ok {
-		c.settle(response.ID) // first, since the client may use the id again at once
-	}
-	return c.writeLine(line)
+	return c.send(message)
 }
 
-func (c *connection) settle(id jsonrpc.ID) {
+// settle closes a request's account, and reports whether its response is still due.
+func (c *connection) settle(id jsonrpc.ID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.raw, c.open[id])
@@ -166,6 +182,18 @@ func (c *connection) settle(id jsonrpc.ID) {
 	case c.settled <- struct{}{}:
 	default:
 	}
+	return !c.cutOff
+}
+
+func (c *connection) send(message jsonrpc.Message) error {
+	line, err := jsonrpc.EncodeMessage(message)
+	if err != nil {
+		return err
+	}
+	if response, ok := message.(*jsonrpc.Response); ok {
+		line = restoreID(line, response.ID)
+	}
+	return c.writeLine(line)
 }
 
 func (c *connection) writeLine(line []byte) error {

@@ -184,8 +184,25 @@ func TestCallsEndWithTheirClient(t *testing.T) {
 		c.expectCalls(2, 0)
 		fmt.Fprintln(c.in, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
 		c.expectCalls(2, 1)
+		c.expect("id", "1")
 		c.hangUp()
 		c.expectCalls(2, 2)
+		// The call that was cut off gets one answer, which says so.
+		if last := c.expect("id", "2"); !strings.Contains(last.Get("error.message").Str, "may have run") || len(c.messages) > 0 {
+			c.t.Errorf("got %s, and %d more", last.Raw, len(c.messages))
+		}
+	})
+}
+
+func TestLargeIDsKeepTheirDigits(t *testing.T) {
+	converse(t, "a", false, func(c *client) {
+		for _, id := range []string{"9007199254740992", "9007199254740993"} {
+			fmt.Fprintf(c.in, `{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":{"name":"mcp_a_hang",`+stateless+"}}\n", id, 1)
+		}
+		c.expectCalls(2, 0)
+		fmt.Fprintln(c.in, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":9007199254740993}}`)
+		c.expectCalls(2, 1)
+		c.expect("[id]", "[9007199254740993]")
 	})
 }
 

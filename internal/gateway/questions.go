@@ -66,9 +66,7 @@ func (g *gateway) askDirectly(ctx context.Context, r *request, question json.Raw
 		return nil, elicit.Unanswered(question)
 	}
 	if asked := rawjson.View(question); asked.Get("mode").Str == "url" && !asked.Get("elicitationId").Exists() {
-		params := rawjson.ParseObject(question)
-		params.Set("elicitationId", rawjson.Quote(rand.Text())) // required in this era, and gone from the next
-		question = params.JSON()
+		question = withMember(question, "elicitationId", rawjson.Quote(rand.Text())) // required in this era, and gone from the next
 	}
 	answer, err := g.conn.call(ctx, "elicitation/create", question)
 	if err != nil {
