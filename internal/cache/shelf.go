@@ -44,6 +44,10 @@ func shelfFor(server *api.Server, ttl time.Duration) shelf {
 		certificate, _ := os.ReadFile(remote.TLS.CertFile)
 		owner += string(certificate)
 	}
+	// Nor does it hold a named session's directory, which the next session of that name need not share.
+	if server.Process != nil {
+		owner += " " + server.Process.Dir
+	}
 	return shelf{filepath.Join(server.CacheDir, "results", "v1"), owner, ttl}
 }
 
