@@ -107,7 +107,7 @@ func writeLock(ctx context.Context, a *app, o lockOptions, path string, operands
 // a warm session may be running an older version. It reports the others, and
 // returns the first one's failure.
 func (a *app) snapshots(ctx context.Context, names []string) (answered []outcome[lockfile.Server], failure error) {
-	pool := session.NewPool(session.Options{})
+	pool := ownPool(session.Options{})
 	defer pool.Close()
 	var backend api.Backend = pool
 	if a.global.replay != "" {
