@@ -12,10 +12,31 @@ import (
 // Write replaces the file at path, and waits until it is on disk. It follows a
 // symbolic link, as dotfile managers expect, and creates missing directories.
 func Write(path string, data []byte, perm fs.FileMode) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+	path = Target(path)
+	if err := replace(path, data, perm, (*os.File).Sync); err != nil {
+		return err
 	}
-	return replace(path, data, perm, (*os.File).Sync)
+	// The rename is on disk only once the directory is. Not every file system can do this.
+	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+		_, _ = dir.Sync(), dir.Close()
+	}
+	return nil
+}
+
+// Target is the file that Write replaces: the end of the links at path, even if there is no file yet.
+func Target(path string) string {
+	const maxLinks = 40
+	for range maxLinks {
+		next, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil && !filepath.IsAbs(next) {
+			next = filepath.Join(dir, next)
+		}
+		path = next
+	}
+	return path
 }
 
 // WriteCache replaces a private file that can be made again, and so does not wait for the disk.

@@ -3,7 +3,7 @@
 // It edits the text, so that every other line stays as the user wrote it. Each
 // edit is parsed and compared with what was meant. Where a layout defeats the
 // edit, the YAML library writes the file anew, which keeps comments and order
-// but not blank lines.
+// but not blank lines. Where it would lose a comment, the edit is refused.
 package yamledit
 
 import (
@@ -20,7 +20,7 @@ import (
 const section = "mcp_servers"
 
 // ErrEntangled means that the edit would change something else too.
-var ErrEntangled = errors.New("the change would affect other entries, through YAML anchors or aliases")
+var ErrEntangled = errors.New("with its layout or its YAML anchors, the change would affect other entries or comments")
 
 // Add returns text with servers after its last one.
 func Add(text []byte, servers []tree.Field) ([]byte, error) {
@@ -30,7 +30,7 @@ func Add(text []byte, servers []tree.Field) ([]byte, error) {
 	}
 	added := toYAML(&tree.Node{Kind: tree.Map, Fields: servers}, false)
 	want := slices.Concat(root.Get(section).Members(), servers)
-	return firstRight(root, want, insertLines(splitLines(text), root, added), rewrite(text, func(y *yaml.Node) {
+	return firstRight(root, want, insertLines(splitLines(text), root, added), rewrite(text, splitLines(text), func(y *yaml.Node) {
 		y.Content = append(y.Content, added.Content...)
 	}))
 }
@@ -47,7 +47,8 @@ func Remove(text []byte, name string) ([]byte, error) {
 		return text, nil
 	}
 	want := slices.Delete(slices.Clone(servers), i, i+1)
-	return firstRight(root, want, deleteLines(splitLines(text), root, i), rewrite(text, func(y *yaml.Node) {
+	others := withoutBlock(splitLines(text), servers[i].Line-1)
+	return firstRight(root, want, joinLines(others), rewrite(text, others, func(y *yaml.Node) {
 		if at := indexOfKey(y, name); at >= 0 {
 			y.Content = slices.Delete(y.Content, at, at+2)
 		}
@@ -80,14 +81,18 @@ func joinLines(lines []string) []byte { return []byte(strings.Join(lines, "\n") 
 func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " ")) }
 
 // blockEnd is the index after the last line that is indented below lines[start].
+// Once a comment is no longer indented, those that follow it are about what comes next.
 func blockEnd(lines []string, start int) int {
-	end := start + 1
+	end, left := start+1, false
 	for i := end; i < len(lines); i++ {
-		switch content := strings.TrimSpace(lines[i]); {
+		content, indented := strings.TrimSpace(lines[i]), indentOf(lines[i]) > indentOf(lines[start])
+		switch {
 		case content == "":
-		case indentOf(lines[i]) > indentOf(lines[start]):
-			end = i + 1
-		case content[0] != '#':
+		case content[0] == '#' && (left || !indented):
+			left = true
+		case indented:
+			end, left = i+1, false
+		default:
 			return end
 		}
 	}
@@ -111,20 +116,20 @@ func insertLines(lines []string, root *tree.Node, added *yaml.Node) []byte {
 	return joinLines(slices.Insert(lines, blockEnd(lines, head), render(added, indent, indent-indentOf(lines[head]))...))
 }
 
-func deleteLines(lines []string, root *tree.Node, server int) []byte {
-	start := root.Get(section).Fields[server].Line - 1
+func withoutBlock(lines []string, start int) []string {
 	if start >= len(lines) {
-		return nil
+		return lines
 	}
 	end := blockEnd(lines, start)
 	if start > 0 && lines[start-1] == "" && (end == len(lines) || lines[end] == "") {
 		start--
 	}
-	return joinLines(slices.Delete(lines, start, end))
+	return slices.Delete(lines, start, end)
 }
 
 // rewrite has the library write text anew, after change has edited its map of servers.
-func rewrite(text []byte, change func(servers *yaml.Node)) []byte {
+// It returns nil if a comment on one of the kept lines is gone.
+func rewrite(text []byte, kept []string, change func(servers *yaml.Node)) []byte {
 	var document yaml.Node
 	if yaml.Unmarshal(text, &document) != nil || len(document.Content) == 0 {
 		return nil
@@ -139,7 +144,13 @@ func rewrite(text []byte, change func(servers *yaml.Node)) []byte {
 	// A comment after a closing brace has no place in a block but its first line.
 	key.LineComment, servers.LineComment = key.LineComment+servers.LineComment, ""
 	change(servers)
-	return encode(&document, 2)
+	out := encode(&document, 2)
+	for _, line := range kept {
+		if _, comment, found := strings.Cut(" "+line, " #"); found && !bytes.Contains(out, []byte("#"+strings.TrimRight(comment, " \t"))) {
+			return nil
+		}
+	}
+	return out
 }
 
 func indexOfKey(mapping *yaml.Node, key string) int {

@@ -35,7 +35,8 @@ func TestAddKeepsEveryOtherLine(t *testing.T) {
 
 func TestRemoveKeepsEveryOtherLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"mcp_servers:\n  b: {}\n": "mcp_servers:\n",
+		"mcp_servers:\n  b: {}\n":                       "mcp_servers:\n",
+		"mcp_servers:\n  b: {}\n  # c:\n    # url: u\n": "mcp_servers:\n  # c:\n    # url: u\n",
 		"mcp_servers:\n  a: {}\n\n  b:\n    # why\n    args:\n    - x\n\n  # about c\n  c: {}\n": "mcp_servers:\n  a: {}\n\n  # about c\n  c: {}\n",
 		"mcp_servers:\n  b: {}\n# model\nllm: {}\n":                                              "mcp_servers:\n# model\nllm: {}\n",
 		"mcp_servers: {a: {}, b: {}} # both\n":                                                   "mcp_servers: # both\n  a: {}\n",
@@ -49,6 +50,12 @@ func TestRemoveKeepsEveryOtherLine(t *testing.T) {
 func TestRemoveRefusesToBreakAnAlias(t *testing.T) {
 	if _, err := Remove([]byte("mcp_servers:\n  b: &b {url: u}\n  c: *b\n"), "b"); !errors.Is(err, ErrEntangled) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAddRefusesToLoseAComment(t *testing.T) {
+	if got, err := Add([]byte("mcp_servers: { # mine\n  a: {url: u}\n}\n"), server("new")); !errors.Is(err, ErrEntangled) {
+		t.Errorf("got %v and\n%s", err, got)
 	}
 }
 
