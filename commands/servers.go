@@ -38,7 +38,7 @@ func runServers(ctx context.Context, a *app, output format.Options) error {
 	markConnected(ctx, a, entries)
 	human := a.forStdout(output).Human()
 	if human && len(entries) == 0 {
-		a.note("no server is configured; add one with `mcpx servers add`")
+		a.noteNoServers()
 		return nil
 	}
 	if human {

@@ -10,6 +10,7 @@ import (
 
 	"mcpx/internal/api"
 	"mcpx/internal/config"
+	"mcpx/internal/redact"
 )
 
 type trustOptions struct{ yes, deny bool }
@@ -41,7 +42,7 @@ func runTrust(ctx context.Context, a *app, o trustOptions, files []string) error
 		return err
 	}
 	// While a file awaits an answer, the answer is about that file, and overturns no earlier one.
-	if pending := slices.DeleteFunc(slices.Clone(reviews), isDecided); len(pending) > 0 && len(files) == 0 {
+	if pending := slices.DeleteFunc(slices.Clone(reviews), config.Review.Decided); len(pending) > 0 && len(files) == 0 {
 		reviews = pending
 	}
 	if o.deny {
@@ -65,10 +66,6 @@ func runTrust(ctx context.Context, a *app, o trustOptions, files []string) error
 		err = approve(ctx, a, o, open)
 	}
 	return cmp.Or(err, unreadable)
-}
-
-func isDecided(r config.Review) bool {
-	return r.Verdict == config.Approved || r.Verdict == config.Denied
 }
 
 func approve(ctx context.Context, a *app, o trustOptions, reviews []config.Review) error {
@@ -111,6 +108,10 @@ func describeReview(review config.Review) string {
 		for _, fact := range server.Facts {
 			fmt.Fprintf(&out, "    %-12s %s\n", fact.Label, oneLine(fact.Text))
 		}
+	}
+	// Otherwise a file could hide a command from its reader by making it look like a password.
+	if strings.Contains(redact.New().String(out.String()), redact.Mark) {
+		out.WriteString("  What looks like a secret is hidden above. If you did not write it, read it in its file.\n")
 	}
 	return out.String()
 }

@@ -21,7 +21,7 @@ import (
 // a ${NAME} is written as it is, to be expanded when the server is used.
 func (c *Config) AddURL(name, url string, extra Extra) ([]string, error) {
 	if !isURL(url) && !strings.HasPrefix(url, "${") {
-		return nil, api.Errorf(api.Usage, "the server is not an http:// or https:// URL").
+		return nil, api.Errorf(api.Usage, "after the name comes an http:// or https:// URL, or -- and a command").
 			WithHint("put -- before a command: mcpx servers add %s -- COMMAND...", shellword.Quote(name))
 	}
 	return c.add([]tree.Field{{Key: name, Value: new(tree.Node).With("url", tree.Text(url, 0))}}, extra)
@@ -177,6 +177,9 @@ func (c *Config) checkNew(server tree.Field) error {
 // withAbsolutePaths ties an entry to the files that it names now, wherever it is used later.
 func (c *Config) withAbsolutePaths(entry *tree.Node) *tree.Node {
 	base := c.dir()
+	if file := entry.Get("env_file").String(); file != "" {
+		entry = entry.With("env_file", tree.Text(anchored(file, base), 0))
+	}
 	if cwd := entry.Get("cwd").String(); cwd != "" {
 		// The other paths are relative to this one.
 		return entry.With("cwd", tree.Text(anchored(cwd, base), 0))
@@ -195,13 +198,22 @@ func (c *Config) withAbsolutePaths(entry *tree.Node) *tree.Node {
 			return arg
 		}))
 	}
+	if env := entry.Get("env"); env != nil {
+		entry = entry.With("env", env.Rewrite(func(value string) string {
+			// A lone dot may be a separator, and ./a:./b is a list.
+			if isRelativeArg(value) && strings.Contains(value, "/") && !strings.Contains(value, ":") {
+				return anchored(value, base)
+			}
+			return value
+		}))
+	}
 	return entry
 }
 
-// namesFile is true of server.py and dist/index.js, but not of a word such as serve that a file happens to have for a name.
+// namesFile is true of server.py and data/notes, but not of a word such as serve that a file happens to have for a name.
 func namesFile(arg, dir string) bool {
 	info, err := os.Stat(filepath.Join(dir, arg))
-	return err == nil && info.Mode().IsRegular() && filepath.Ext(arg) != ""
+	return err == nil && !filepath.IsAbs(arg) && (strings.Contains(arg, "/") || info.Mode().IsRegular() && filepath.Ext(arg) != "")
 }
 
 // anchored makes a path in an entry absolute, unless it starts with ~ or a variable.
@@ -209,5 +221,9 @@ func anchored(path, dir string) string {
 	if filepath.IsAbs(path) || isUnderHome(path) || strings.HasPrefix(path, "${") {
 		return path
 	}
-	return filepath.Join(vars.Escape(dir), path)
+	absolute := filepath.Join(vars.Escape(dir), path)
+	if strings.HasSuffix(path, "/") && absolute != "/" {
+		return absolute + "/" // a server may append names to it
+	}
+	return absolute
 }

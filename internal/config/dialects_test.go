@@ -91,9 +91,10 @@ func TestWhereTheAppsDiffer(t *testing.T) {
 			filter, api.Filter{Include: []string{"a"}, Exclude: []string{"b"}},
 		},
 		{
-			".hermes/config.yaml", "mcp_servers: {s: {command: server, tools: {include: b, exclude: b}}}",
-			filter, api.Filter{Include: []string{"b"}, Exclude: []string{"b"}},
+			".hermes/config.yaml", "mcp_servers: {s: {command: server, tools: {include: b*, exclude: b}}}",
+			filter, api.Filter{Include: []string{"b*"}},
 		},
+		{".hermes/config.yaml", "mcp_servers: {s: {command: server, tools: {exclude: b}}}", filter, api.Filter{Exclude: []string{"b"}}},
 		{
 			"opencode.json", `{"mcp": {"s": {"command": ["server"]}}, "tools": {"s_drop*": false, "other_*": false, "bash": false}}`,
 			filter, api.Filter{Exclude: []string{"drop*"}},
@@ -124,6 +125,12 @@ func TestClaudeCodesServersForOneFolder(t *testing.T) {
 	w.dir = "home"
 	wantEqual(t, w.resolve("s").Remote.URL, "http://everywhere")
 	w.resolve("off")
+}
+
+func TestZedsExtensionsAreSkipped(t *testing.T) {
+	w := newWorld(t)
+	w.write("home/.config/zed/settings.json", `{"context_servers": {"new": {"settings": {}}, "old": {"command": null, "settings": {}}}}`)
+	wantEqual(t, len(w.load().Names()), 0)
 }
 
 func TestWhatOnlyVSCodeCanDo(t *testing.T) {

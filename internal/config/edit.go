@@ -22,7 +22,7 @@ func (c *Config) edit(private bool, change func(text []byte, servers *tree.Node)
 	return withLock(path, func() error {
 		// What was read before the lock may be out of date.
 		f := &file{path: path}
-		if exists(path) {
+		if exists(atomicfile.Target(path)) {
 			f = c.readOwnFile()
 		}
 		doc := f.document()

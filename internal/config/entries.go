@@ -1,7 +1,6 @@
 package config
 
 import (
-	"slices"
 	"strings"
 
 	"mcpx/internal/api"
@@ -128,25 +127,19 @@ func (c *Config) diagnose(def *definition, entry *Entry) {
 func describe(def *definition) Entry {
 	entry := def.translate().Entry
 	e := Entry{Name: def.Key, Source: def.file.path, Transport: api.Stdio}
+	redactor := redact.New(literalSecrets(entry)...)
 	if url := entry.Get("url").String(); url != "" {
-		e.Transport, e.Target = api.HTTP, withoutSecrets(url, redact.URLSecrets(url))
+		e.Transport, e.Target = api.HTTP, redactor.String(url)
 		if strings.EqualFold(entry.Get("transport").String(), string(api.SSE)) {
 			e.Transport = api.SSE
 		}
-	} else if command := entry.Get("command").String(); command != "" {
-		words := append([]string{command}, textsOf(entry.Get("args"))...)
-		secrets := secretsIn(append(strings.Fields(command), words[1:]...))
+	} else if words := commandOf(entry); words[0] != "" {
 		for i, word := range words {
-			words[i] = withoutSecrets(word, secrets)
+			words[i] = redactor.String(word)
 		}
 		e.Target = commandLine(words)
 	}
 	return e
-}
-
-// withoutSecrets redacts unexpanded text. A secret that is a variable has nothing to hide yet.
-func withoutSecrets(text string, secrets []string) string {
-	return redact.New(slices.DeleteFunc(slices.Clone(secrets), holdsVariable)...).String(text)
 }
 
 func commandLine(words []string) string {

@@ -34,7 +34,7 @@ func (r *resolver) executable(command, dir string, path []string) string {
 		r.unavailable("the executable %s was not found", found).hint("install it, or correct the path")
 	default:
 		r.unavailable("the executable %s was not found on PATH", shellword.Quote(command)).
-			hint("%s, or give its full path; PATH is %s", installAdvice(command), strings.Join(path, ":"))
+			hint("%s, or give its full path%s", installAdvice(command), barePath(path))
 	}
 	return ""
 }
@@ -43,6 +43,15 @@ func (r *resolver) unavailable(format string, a ...any) mistake {
 	m := r.fail(r.node.Get("command"), format, a...)
 	m.err.Kind, m.err.Stage = api.Unavailable, api.StageExecutable
 	return m
+}
+
+// barePath quotes a short PATH, such as cron's, which is then the likely cause.
+func barePath(path []string) string {
+	const short = 60
+	if text := strings.Join(path, ":"); len(text) <= short {
+		return "; PATH is " + text
+	}
+	return ""
 }
 
 func installAdvice(command string) string {

@@ -5,15 +5,15 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+
+	"mcpx/internal/atomicfile"
 )
 
 // withLock runs update while no other mcpx updates the file at path. It locks
 // the directory, since the file itself is replaced, and a lock file would end
 // up among the user's dotfiles.
 func withLock(path string, update func() error) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
+	path = atomicfile.Target(path)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return writeError(path, err)
 	}

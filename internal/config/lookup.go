@@ -23,7 +23,12 @@ type definition struct {
 
 func (c *Config) definitions(f *file, doc *document) []definition {
 	var definitions []definition
-	for _, def := range doc.dialect.Definitions(doc.root, c.dir()) {
+	dir := c.dir()
+	// Servers for one folder alone would be missing from a review that is made in another.
+	if f.isProjectFile() {
+		dir = ""
+	}
+	for _, def := range doc.dialect.Definitions(doc.root, dir) {
 		if f.origin == fromProject {
 			def.Folder = f.folder
 		}

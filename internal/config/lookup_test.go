@@ -132,19 +132,66 @@ func TestApprovalCoversAProjectsVariables(t *testing.T) {
 
 	w.write("work/.env", "URL=http://other")
 	w.write("work/vars", "MODE=a\nNODE_OPTIONS=--require=./x")
-	w.wantError("r", api.Blocked, ".env:1: URL has been set or changed")
-	w.wantError("l", api.Blocked, "vars:2: NODE_OPTIONS")
+	w.wantError("r", api.Blocked, ".env: URL has been set or changed")
+	w.wantError("l", api.Blocked, "vars: NODE_OPTIONS")
 	w.trust()
 	wantEqual(t, w.resolve("r").Remote.URL, "http://other")
 	w.resolve("l")
 }
 
-func TestAReviewSaysWhenItHidesPartOfACommand(t *testing.T) {
+func TestOnlyATokenMayChangeAfterApproval(t *testing.T) {
 	w := newWorld(t)
-	w.write("work/.mcpx.yaml", `mcp_servers: {s: {command: sh, args: [-c, "token=x; echo unseen"]}}`)
-	reviews, err := w.load().Reviews(nil)
-	if err != nil {
+	w.write("work/.mcpx.yaml", `mcp_servers:
+  arg: {command: server, args: [-c, "run ${API_TOKEN}"]}
+  env: {command: server, env_file: vars}
+  file: {url: "${file:address}", headers: {X: "${file:token}"}}`)
+	supply := func(dotenv, vars, address, token string) {
+		for name, text := range map[string]string{".env": dotenv, "vars": vars, "address": address, "token": token} {
+			w.write("work/"+name, text)
+		}
+	}
+	supply("API_TOKEN=one", "DB_PASSWORD=one", "http://good", "one")
+	w.trust()
+	supply("API_TOKEN=dHdv+/=", "DB_PASSWORD=two", "http://good", "Bearer two")
+	for _, name := range []string{"arg", "env", "file"} {
+		w.resolve(name)
+	}
+
+	supply("API_TOKEN=x; echo more", "DB_PASSWORD=two\nGOAUTH=helper", "http://other", "two")
+	w.wantError("arg", api.Blocked, "API_TOKEN has been set or changed")
+	w.wantError("env", api.Blocked, "GOAUTH has been set or changed")
+	w.wantError("file", api.Blocked, "file:address has been set or changed")
+	w.trust()
+	for _, name := range []string{"arg", "env", "file"} {
+		w.resolve(name)
+	}
+}
+
+func TestAProjectFileIsTheSameInEachOfItsFolders(t *testing.T) {
+	w := newWorld(t)
+	w.write("work/sub/x", "")
+	w.write("work/.mcp.json", `{"mcpServers": {"s": {"url": "http://shown"}}, "projects": {"$ROOT/work/sub": `+jsonWith("s", "http://unseen")+`}}`)
+	w.trust()
+	w.dir = "work/sub"
+	wantEqual(t, w.resolve("s").Remote.URL, "http://shown")
+}
+
+func TestADeniedFileHidesNoOuterProject(t *testing.T) {
+	w := newWorld(t)
+	w.dir = "work/vendored"
+	w.write("work/.mcp.json", jsonWith("s", "http://outer"))
+	w.write("work/vendored/.mcp.json", jsonWith("s", "http://inner"))
+	reviews, _ := w.load().Reviews(nil)
+	if err := Deny(reviews); err != nil {
 		t.Fatal(err)
 	}
-	wantEqual(t, reviews[0].Servers[0].Facts[1].Label, "warning")
+	w.wantError("s", api.Blocked, "work/.mcp.json, which is not trusted")
+	w.dir = "work"
+	w.trust()
+	w.dir = "work/vendored"
+	wantEqual(t, w.resolve("s").Remote.URL, "http://outer")
+	reviews, _ = w.load().Reviews(nil)
+	wantEqual(t, len(reviews), 1)
+	w.trust()
+	wantEqual(t, w.resolve("s").Remote.URL, "http://inner")
 }

@@ -126,8 +126,9 @@ func (r *resolver) environment(extra map[string]string) environment {
 		}
 		variables := r.readEnvFile(file)
 		for _, name := range slices.Sorted(maps.Keys(variables)) {
-			r.checkApproval(file, variables[name])
-			env.set(name, variables[name].Value.Text)
+			value := variables[name].Value.Text
+			r.checkApproval(file, supplied{name: name, value: value, unasked: true})
+			env.set(name, value)
 		}
 	}
 	for _, f := range r.fields("env") {

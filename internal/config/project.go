@@ -15,24 +15,30 @@ import (
 type project struct {
 	// root is the nearest directory with a project file or .git, else the one where the search began.
 	root string
-	// files are those of the nearest directory that has any.
+	// files are those of the nearest directory that has any, and while all are denied, of the next.
 	files []*file
 }
 
 func (c *Config) findProject(start string) project {
 	var p project
 	for dir := start; filepath.IsAbs(dir); dir = filepath.Dir(dir) {
-		p.files = c.projectFiles(dir)
-		if p.root == "" && (len(p.files) > 0 || exists(filepath.Join(dir, ".git"))) {
+		files := c.projectFiles(dir)
+		p.files = append(p.files, files...)
+		if p.root == "" && (len(files) > 0 || exists(filepath.Join(dir, ".git"))) {
 			p.root = dir
 		}
 		// With --config, only the root is of any use.
-		if len(p.files) > 0 || dir == "/" || p.root != "" && c.opts.File != "" {
+		if dir == "/" || p.root != "" && c.opts.File != "" || slices.ContainsFunc(files, c.isNotDenied) {
 			break
 		}
 	}
 	p.root = cmp.Or(p.root, start)
 	return p
+}
+
+func (c *Config) isNotDenied(f *file) bool {
+	verdict, _ := c.verdictOn(f) // a store that cannot be read is reported where the file is used
+	return verdict != Denied
 }
 
 func (c *Config) projectFiles(dir string) []*file {

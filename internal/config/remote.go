@@ -113,15 +113,26 @@ func (r *resolver) tls() api.TLS {
 		settings.Insecure = true
 	case !isBoolean && r.text("ssl_verify") != "":
 		settings.CAFile = r.existingFile("ssl_verify")
-	case r.config.env["SSL_CERT_FILE"] != "":
-		settings.CAFile = r.config.absolute(r.config.env["SSL_CERT_FILE"], r.config.dir)
+	default:
+		settings.CAFile = r.config.shellsCAFile()
 	}
 	return settings
 }
 
+func (c *Config) shellsCAFile() string {
+	if file := c.env["SSL_CERT_FILE"]; file != "" {
+		return c.absolute(file, c.dir)
+	}
+	return ""
+}
+
 func (r *resolver) existingFile(key string) string {
 	path := r.path(key)
-	if path != "" && !exists(path) {
+	switch {
+	case path == "" || exists(path):
+	case strings.Contains(path, "-----BEGIN"):
+		r.fail(r.node.At(key), "%s must be the path of a PEM file, not its content", key).hint("save it in a file that only you can read")
+	default:
 		r.fail(r.node.At(key), "%s names the file %s, which does not exist", key, path).hint("point it at a PEM file")
 	}
 	return path

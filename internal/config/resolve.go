@@ -39,6 +39,18 @@ func (c *Config) Resolve(operand string, extra Extra) (*api.Server, error) {
 	return nil, &failure
 }
 
+// Outline is what a recording needs of a server: its name and its filters. It
+// never fails, so that a replay needs neither the entry nor its variables.
+func (c *Config) Outline(operand string) *api.Server {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := &api.Server{Name: Label(operand)}
+	if r, err := c.resolverFor(operand, Extra{}); err == nil {
+		r.readFilter(s)
+	}
+	return s
+}
+
 func (c *Config) resolverFor(operand string, extra Extra) (*resolver, error) {
 	if isURL(operand) || strings.HasPrefix(operand, stdioPrefix) {
 		return c.adHoc(operand, extra)
@@ -144,11 +156,7 @@ func (r *resolver) readBehaviour(s *api.Server) {
 	if r.text("supports_parallel_tool_calls") != "" {
 		s.Parallel = new(r.boolean("supports_parallel_tool_calls", false))
 	}
-	if r.has("tools") && !r.node.Get("tools").Is(tree.Map) {
-		r.fail(r.node.Get("tools"), "tools must be a map").hint("write tools: {include: [NAME, ...]}")
-	}
-	s.Filter = api.Filter{Include: r.list("tools.include"), Exclude: r.list("tools.exclude")}
-	s.HideResources, s.HidePrompts = !r.boolean("tools.resources", true), !r.boolean("tools.prompts", true)
+	r.readFilter(s)
 	for _, root := range r.list("roots") {
 		s.Roots = append(s.Roots, r.config.absolute(strings.TrimPrefix(root, "file://"), r.workspace))
 	}
@@ -157,7 +165,16 @@ func (r *resolver) readBehaviour(s *api.Server) {
 		HTTPS: r.config.firstSet("HTTPS_PROXY", "https_proxy"),
 		None:  r.config.firstSet("NO_PROXY", "no_proxy"),
 	}
+	s.CAFile = r.config.shellsCAFile()
 	r.hide(slices.Concat(redact.URLSecrets(s.Proxy.HTTP), redact.URLSecrets(s.Proxy.HTTPS))...)
+}
+
+func (r *resolver) readFilter(s *api.Server) {
+	if r.has("tools") && !r.node.Get("tools").Is(tree.Map) {
+		r.fail(r.node.Get("tools"), "tools must be a map").hint("write tools: {include: [NAME, ...]}")
+	}
+	s.Filter = api.Filter{Include: r.list("tools.include"), Exclude: r.list("tools.exclude")}
+	s.HideResources, s.HidePrompts = !r.boolean("tools.resources", true), !r.boolean("tools.prompts", true)
 }
 
 func (r *resolver) readTarget(s *api.Server) {

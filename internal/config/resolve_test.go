@@ -252,3 +252,16 @@ func TestRevisionTellsAnEditFromAnotherShell(t *testing.T) {
 	wantEqual(t, []bool{other.Revision == first.Revision, same.Revision == first.Revision, edited.Revision == first.Revision}, []bool{true, true, false})
 	wantEqual(t, []bool{other.Key() == first.Key(), same.Key() == first.Key(), edited.Key() == first.Key()}, []bool{false, true, false})
 }
+
+func TestAnOutlineNeedsNoVariables(t *testing.T) {
+	w := newWorld(t)
+	w.entry(`{url: "${UNSET}", tools: {exclude: drop, prompts: false}}`)
+	wantEqual(t, *w.load().Outline("s"), api.Server{Name: "s", Filter: api.Filter{Exclude: []string{"drop"}}, HidePrompts: true})
+	wantEqual(t, *w.load().Outline("absent"), api.Server{Name: "absent"})
+}
+
+func TestEveryServerGetsTheShellsCAFile(t *testing.T) {
+	w := newWorld(t)
+	w.entry("{command: server}")
+	wantEqual(t, w.resolve("s", "SSL_CERT_FILE=ca.pem").CAFile, w.path("work/ca.pem"))
+}

@@ -8,7 +8,6 @@ import (
 	"mcpx/internal/api"
 	"mcpx/internal/config/tree"
 	"mcpx/internal/config/vars"
-	"mcpx/internal/redact"
 )
 
 // Review is what a project file would do, for its user to judge.
@@ -22,6 +21,9 @@ type Review struct {
 	// approval is of the content that was reviewed, whatever the file holds by the time of the answer.
 	approval decision
 }
+
+// Decided is false while the file awaits an answer.
+func (r Review) Decided() bool { return r.Verdict == Approved || r.Verdict == Denied }
 
 // ServerReview is one server of a Review, without its secrets.
 type ServerReview struct {
@@ -56,9 +58,12 @@ func (c *Config) Reviews(only []string) ([]Review, error) {
 	if err != nil {
 		return nil, err
 	}
-	reviews := make([]Review, len(files))
-	for i, f := range files {
-		reviews[i] = c.review(f, store)
+	var reviews []Review
+	for _, f := range files {
+		// An outer project's files are here only for want of an answer, or by name.
+		if review := c.review(f, store); f.folder == files[0].folder || len(named) > 0 || !review.Decided() {
+			reviews = append(reviews, review)
+		}
 	}
 	return reviews, nil
 }
@@ -92,8 +97,8 @@ func (c *Config) review(f *file, store *trustStore) Review {
 		r := c.newResolver(&def, Extra{})
 		server := ServerReview{Name: def.Key, Facts: r.facts()}
 		for _, variable := range r.projectVariables() {
-			server.Facts = append(server.Facts, Fact{"with", shown(variable.Key, "=", variable.Value.Text)})
-			review.approval.Variables = append(review.approval.Variables, variableDigest(variable))
+			server.Facts = append(server.Facts, Fact{"with", variable.shown()})
+			review.approval.Variables = append(review.approval.Variables, variable.digest())
 			if review.Verdict == Approved && !store.approvesVariable(f, variable) {
 				review.Verdict = Changed
 			}
@@ -109,16 +114,12 @@ func (r *resolver) facts() []Fact {
 		label = "connects to"
 	}
 	facts := []Fact{{label, describe(r.def).Target}}
-	// Otherwise a file could hide a command from its reader by making it look like a password.
-	if strings.Contains(facts[0].Text, redact.Mark) {
-		facts = append(facts, Fact{"warning", "a part that looks like a secret is hidden here: read it in the file"})
-	}
 	for _, f := range r.node.Members() {
 		switch {
 		case f.Key == "url", f.Key == "command", f.Key == "args", !slices.Contains(sessionKeys, f.Key):
 		case f.Value.Is(tree.Map):
 			for _, inner := range f.Value.Fields {
-				facts = append(facts, Fact{f.Key, shown(inner.Key, ": ", strings.Join(textsOf(inner.Value), " "))})
+				facts = append(facts, Fact{f.Key, shown(inner.Key, strings.Join(textsOf(inner.Value), " "))})
 			}
 		default:
 			facts = append(facts, Fact{f.Key, strings.Join(textsOf(f.Value), ", ")})
@@ -133,8 +134,8 @@ func (r *resolver) facts() []Fact {
 	return facts
 }
 
-func shown(name, separator, value string) string {
-	return name + separator + withoutSecrets(value, secretsUnder(name, value))
+func shown(name, value string) string {
+	return name + ": " + withoutSecrets(value, secretsUnder(name, value))
 }
 
 // variableNames lists the variables and files that the entry reads.
@@ -156,22 +157,5 @@ func (r *reader) usedFromDotenv() map[string]tree.Field {
 	}
 	variables := r.readEnvFile(r.dotenvPath())
 	maps.DeleteFunc(variables, func(name string, _ tree.Field) bool { return !slices.Contains(names, name) })
-	return variables
-}
-
-// projectVariables are the values that need approval: see checkApproval.
-func (r *resolver) projectVariables() []tree.Field {
-	files := []map[string]tree.Field{r.usedFromDotenv()}
-	if path := r.path("env_file"); path != "" {
-		files = append(files, r.readEnvFile(path))
-	}
-	var variables []tree.Field
-	for _, file := range files {
-		for _, name := range slices.Sorted(maps.Keys(file)) {
-			if needsApproval(file[name]) {
-				variables = append(variables, file[name])
-			}
-		}
-	}
 	return variables
 }

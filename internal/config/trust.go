@@ -11,7 +11,6 @@ import (
 
 	"mcpx/internal/api"
 	"mcpx/internal/atomicfile"
-	"mcpx/internal/config/tree"
 	"mcpx/internal/paths"
 )
 
@@ -37,7 +36,7 @@ type trustStore struct {
 type decision struct {
 	Denied bool   `json:"denied,omitempty"`
 	Digest string `json:"digest,omitempty"`
-	// Variables has a digest of each NAME=VALUE that the file's servers may take from the project's files.
+	// Variables has a digest of each value that the file's servers may take from other files.
 	Variables []string `json:"variables,omitempty"`
 }
 
@@ -79,10 +78,6 @@ func digest(content []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-func variableDigest(variable tree.Field) string {
-	return digest([]byte(variable.Key + "=" + variable.Value.Text))
-}
-
 // verdictOn is Approved for any file but a project's.
 func (c *Config) verdictOn(f *file) (Verdict, error) {
 	if f.origin != fromProject {
@@ -107,8 +102,8 @@ func (s *trustStore) verdictOn(f *file) Verdict {
 	return Approved
 }
 
-func (s *trustStore) approvesVariable(f *file, variable tree.Field) bool {
-	return slices.Contains(s.Files[f.path].Variables, variableDigest(variable))
+func (s *trustStore) approvesVariable(f *file, variable supplied) bool {
+	return slices.Contains(s.Files[f.path].Variables, variable.digest())
 }
 
 func untrusted(def *definition, verdict Verdict) *api.Error {

@@ -68,7 +68,7 @@ func transport(t *translation, to string, value *tree.Node) {
 
 func transportWithFallback(t *translation, to string, value *tree.Node) {
 	if value.Text == "http" {
-		t.Entry.Fields = slices.DeleteFunc(t.Entry.Fields, func(f tree.Field) bool { return f.Key == to })
+		t.Entry = t.Entry.Without(to)
 	}
 }
 

@@ -35,8 +35,8 @@ type Dialect struct {
 	toolSwitches string
 	variables    vars.Syntax
 	rules        []rule
-	// excludeWins is set if a tool that is on both lists is hidden.
-	excludeWins bool
+	// settleFilter decides as the app does about a tool that is on both lists.
+	settleFilter func(t *translation)
 }
 
 // Env gives the value of a variable of the calling shell.
@@ -185,7 +185,7 @@ type Definition struct {
 	disabled bool
 }
 
-// Definitions lists a file's servers as seen from dir, those that win first.
+// Definitions lists a file's servers as seen from dir, which may be empty, those that win first.
 func (d *Dialect) Definitions(root *tree.Node, dir string) []Definition {
 	folder, settings := d.folderOf(root, dir)
 	definitions := append(d.definitionsIn(settings, folder), d.definitionsIn(root, "")...)
@@ -199,7 +199,7 @@ func (d *Dialect) Definitions(root *tree.Node, dir string) []Definition {
 
 // folderOf finds the settings of the nearest folder at or above dir that says something about servers.
 func (d *Dialect) folderOf(root *tree.Node, dir string) (string, *tree.Node) {
-	for ; d.perFolder != "" && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for ; d.perFolder != "" && filepath.IsAbs(dir) && dir != "/"; dir = filepath.Dir(dir) {
 		settings := root.Get(d.perFolder).Get(dir)
 		if len(d.Section(settings).Members())+len(settings.Get("disabledMcpServers").Elements()) > 0 {
 			return dir, settings
@@ -214,7 +214,7 @@ func (d *Dialect) definitionsIn(root *tree.Node, folder string) []Definition {
 	for _, f := range d.Section(root).Members() {
 		if i, seen := index[f.Key]; seen {
 			definitions[i].Repeat = tree.Repeat(f, definitions[i].Line)
-		} else if d != &zed || f.Value.Get("command") != nil || f.Value.Get("url") != nil { // the rest are Zed's extensions
+		} else if d != &zed || !f.Value.Get("command").Is(tree.Null) || !f.Value.Get("url").Is(tree.Null) { // the rest are Zed's extensions
 			index[f.Key] = len(definitions)
 			definitions = append(definitions, Definition{Field: f, Folder: folder, root: root})
 		}

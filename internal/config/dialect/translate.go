@@ -57,8 +57,8 @@ func (d *Dialect) Translate(def Definition, dir string) Translation {
 	if def.disabled {
 		t.setText("enabled", "false", def.Value)
 	}
-	if d.excludeWins {
-		t.dropExcluded()
+	if d.settleFilter != nil {
+		d.settleFilter(&t)
 	}
 	if d.toolSwitches != "" {
 		t.switchTools(def.Key, def.root.Get(d.toolSwitches))
@@ -76,13 +76,20 @@ func (t *translation) setText(to, text string, origin *tree.Node) {
 	t.Entry = t.Entry.With(to, tree.Text(text, origin.Line))
 }
 
-// dropExcluded takes excluded names off the include list, where they would win in mcpx.
-func (t *translation) dropExcluded() {
+// includeWins drops the exclude list, which would beat a glob on the include list in mcpx.
+func includeWins(t *translation) {
+	if len(t.Entry.At("tools.include").Elements()) > 0 {
+		t.Entry = t.Entry.With("tools", t.Entry.Get("tools").Without("exclude"))
+	}
+}
+
+// excludeWins takes excluded names off the include list, where they would win in mcpx.
+func excludeWins(t *translation) {
 	include, exclude := t.Entry.At("tools.include"), t.Entry.At("tools.exclude").Elements()
-	if !include.Is(tree.List) {
+	if include.Is(tree.Null) || len(exclude) == 0 {
 		return
 	}
-	kept := slices.DeleteFunc(slices.Clone(include.Items), func(name *tree.Node) bool {
+	kept := slices.DeleteFunc(slices.Clone(include.Elements()), func(name *tree.Node) bool {
 		return slices.ContainsFunc(exclude, func(other *tree.Node) bool { return other.Text == name.Text })
 	})
 	t.Entry = t.Entry.With("tools.include", &tree.Node{Kind: tree.List, Line: include.Line, Items: kept})

@@ -135,6 +135,11 @@ func (n *Node) WithKey(key string, value *Node) *Node {
 	return out
 }
 
+// Without returns a copy of the map n that lacks this key.
+func (n *Node) Without(key string) *Node {
+	return &Node{Kind: Map, Line: n.Line, Fields: slices.DeleteFunc(slices.Clone(n.Fields), func(f Field) bool { return f.Key == key })}
+}
+
 // Rewrite returns a copy of n with change applied to the text of each scalar.
 func (n *Node) Rewrite(change func(string) string) *Node {
 	out := &Node{Kind: n.Kind, Line: n.Line, Text: n.Text}

@@ -1,0 +1,107 @@
+package config
+
+import (
+	"path/filepath"
+	"strings"
+
+	"mcpx/internal/config/tree"
+	"mcpx/internal/redact"
+	"mcpx/internal/shellword"
+)
+
+// isPublic is true of the variables that describe the user's surroundings, and
+// are no secrets. Hiding a directory would garble every path below it.
+func isPublic(name, value string) bool {
+	return name == "HOME" || name == "LOGNAME" || isAmbient(name) || !redact.SecretName(name) && filepath.IsAbs(value) && isDir(value)
+}
+
+// hide marks values as ones that no message may show.
+func (r *reader) hide(values ...string) {
+	for _, value := range values {
+		if len(value) >= redact.MinLength {
+			r.secrets = append(r.secrets, value)
+		}
+	}
+}
+
+// secretsUnder finds the secrets in a value that stands under a name: a variable's, a header's or a flag's.
+func secretsUnder(name, value string) []string {
+	var secrets []string
+	if strings.Contains(value, "://") {
+		secrets = redact.URLSecrets(value)
+	}
+	if redact.SecretName(name) {
+		secrets = append(secrets, value)
+		// A server may quote the credentials without their "Bearer".
+		if _, credentials, found := strings.Cut(value, " "); found && !strings.Contains(credentials, " ") {
+			secrets = append(secrets, credentials)
+		}
+	}
+	return secrets
+}
+
+// secretsIn finds those of a command line: --token X, --token=X, TOKEN=X, "Authorization: X" and URLs.
+func secretsIn(args []string) []string {
+	var secrets []string
+	for i, arg := range args {
+		flag := ""
+		if i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") && !strings.HasPrefix(arg, "-") {
+			flag = strings.TrimLeft(args[i-1], "-")
+		}
+		secrets = append(secrets, secretsUnder(flag, arg)...)
+		if at := strings.IndexAny(arg, "=:"); at > 0 && !strings.ContainsAny(arg[:at], "/ ") {
+			secrets = append(secrets, secretsUnder(strings.TrimLeft(arg[:at], "-"), strings.TrimSpace(arg[at+1:]))...)
+		}
+		if words := wordsOf(arg); len(words) > 1 { // as after sh -c
+			secrets = append(secrets, secretsIn(words)...)
+		}
+	}
+	return secrets
+}
+
+// wordsOf splits a command line, however badly it is quoted.
+func wordsOf(line string) []string {
+	if !strings.ContainsAny(line, " \t\n") {
+		return []string{line}
+	}
+	if words, err := shellword.Split(line); err == nil {
+		return words
+	}
+	return strings.Fields(line)
+}
+
+// commandOf is the words of an entry's command and args.
+func commandOf(entry *tree.Node) []string {
+	return append([]string{entry.Get("command").String()}, textsOf(entry.Get("args"))...)
+}
+
+// literalSecrets are those that are written out in an entry.
+func literalSecrets(entry *tree.Node) []string {
+	found := append(secretsIn(commandOf(entry)), redact.URLSecrets(entry.Get("url").String())...)
+	for _, key := range []string{"env", "headers", "oauth"} {
+		for _, f := range entry.Get(key).Members() {
+			found = append(found, secretsUnder(f.Key, f.Value.String())...)
+		}
+	}
+	return writtenOut(found)
+}
+
+// writtenOut keeps what unexpanded secrets give away. Of a variable, that is only its default.
+func writtenOut(secrets []string) []string {
+	var written []string
+	for _, secret := range secrets {
+		if strings.Contains(secret, "${") {
+			_, secret, _ = strings.Cut(secret, ":-")
+			secret, _, _ = strings.Cut(secret, "}")
+		}
+		if secret != "" && !strings.Contains(secret, "${") {
+			written = append(written, secret)
+		}
+	}
+	return written
+}
+
+// withoutSecrets redacts unexpanded text.
+func withoutSecrets(text string, secrets []string) string {
+	return redact.New(writtenOut(secrets)...).String(text)
+}
