@@ -12,7 +12,6 @@ import (
 
 	"mcpx/internal/api"
 	"mcpx/internal/suggest"
-	"mcpx/internal/term"
 )
 
 // Form is a value of --output.
@@ -81,7 +80,3 @@ func checkSaveDir(dir string) error {
 // Human reports whether the output is laid out for a person, because it goes to
 // a terminal and no flag asks for anything else.
 func (o Options) Human() bool { return o.Terminal && o.Form == Auto && o.Pick == "" && !o.Raw }
-
-// Visible spells out the control characters and direction marks in s, so that
-// it cannot steer a terminal. Tabs and line endings stay.
-func Visible(s string) string { return term.Visible(s) }
