@@ -58,7 +58,7 @@ var errDiedAtStart = errors.New("it ended as it started")
 
 // daemonEnvironment holds no secret and nothing that a request brings itself.
 func daemonEnvironment() []string {
-	kept := []string{"HOME", "TZ", "SSL_CERT_DIR", "GODEBUG", "GORACE", "GOCOVERDIR"}
+	kept := []string{"HOME", "TZ", "GODEBUG", "GORACE", "GOCOVERDIR"}
 	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
 		return !slices.Contains(kept, name) && !strings.HasPrefix(name, "XDG_")

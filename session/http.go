@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -110,7 +111,11 @@ func (t *httpTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 func (t *httpTransport) send(req *http.Request, body []byte, x *exchange, own bool) (*http.Response, error) {
 	ctx, release := t.contextFor(req, x)
 	if own {
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.sent.Store(true) }})
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+			// A second connection is asked for only if the first took no byte, or refused the token.
+			GetConn: func(string) { x.sent.Store(false) },
+			GotConn: func(httptrace.GotConnInfo) { x.sent.Store(true) },
+		})
 	}
 	out := req.Clone(ctx)
 	if body != nil {
@@ -149,6 +154,13 @@ func (t *httpTransport) addHeaders(req *http.Request, x *exchange, own bool) htt
 	}
 	for name, value := range t.headers {
 		h.Set(name, value)
+	}
+	// net/http sends a POST again after a broken connection if it finds one of these in just this spelling.
+	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values, ok := h[name]; ok {
+			delete(h, name)
+			h[strings.ToLower(name)] = values
+		}
 	}
 	req.Host = cmp.Or(h.Get("Host"), req.Host)
 	return t.oauth
@@ -222,6 +234,12 @@ func (t *httpTransport) refusal(req *http.Request, resp *http.Response, x *excha
 	status := newStatusError(req, resp, t.link.info.Transport)
 	if x != nil {
 		x.op.trace("<", fmt.Appendf(nil, "HTTP %d %s", status.code, status.body))
+	}
+	if x != nil && !own && !isTransient(status) {
+		// The SDK would ask five more times, and then end the session for all.
+		// This status is not wrapped, since it says nothing of whether x has run.
+		x.end(nil, errors.New("its stream broke off and cannot be resumed: "+status.Error()))
+		x.cancel()
 	}
 	if own && x.method == "server/discover" && status.rpc != nil && status.code == http.StatusBadRequest {
 		// The SDK reads the versions that the server offers from this one.

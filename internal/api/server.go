@@ -26,8 +26,9 @@ type Server struct {
 	Roots    []string  `json:"roots,omitempty"`
 	Sampling *Sampling `json:"sampling,omitempty"` // nil unless a model is configured and enabled
 	Proxy    Proxy     `json:"proxy,omitzero"`
-	// CAFile is the calling shell's SSL_CERT_FILE, for the model endpoint and the malware check.
+	// CAFile and CADirs are the calling shell's SSL_CERT_FILE and SSL_CERT_DIR: see ShellTLS.
 	CAFile string `json:"ca_file,omitempty"`
+	CADirs string `json:"ca_dirs,omitempty"`
 
 	// The rest can differ between requests that share a session. A timeout of zero is none.
 	Timeout        time.Duration `json:"timeout,omitempty"`
@@ -82,7 +83,9 @@ const (
 type TLS struct {
 	Insecure bool `json:"insecure,omitempty"`
 	// CAFile is ssl_verify's bundle, else the calling shell's SSL_CERT_FILE.
-	CAFile   string `json:"ca_file,omitempty"`
+	CAFile string `json:"ca_file,omitempty"`
+	// CADirs is the calling shell's SSL_CERT_DIR, unless ssl_verify names a bundle.
+	CADirs   string `json:"ca_dirs,omitempty"`
 	CertFile string `json:"cert_file,omitempty"`
 	KeyFile  string `json:"key_file,omitempty"` // empty if CertFile holds the key too
 }
@@ -141,6 +144,9 @@ func (s *Server) Transport() Transport {
 	return HTTP
 }
 
+// ShellTLS is whom the calling shell trusts, for the model endpoint and the malware check.
+func (s *Server) ShellTLS() TLS { return TLS{CAFile: s.CAFile, CADirs: s.CADirs} }
+
 // Key identifies the session that serves s. It covers credentials without revealing them.
 func (s *Server) Key() string {
 	h := sha256.New()
@@ -156,7 +162,7 @@ func (s *Server) Key() string {
 		fmt.Fprintf(h, "%#v %q", *s.Remote, s.Proxy)
 	}
 	if s.Sampling != nil {
-		fmt.Fprintf(h, "%q %q %q %q", s.Sampling.BaseURL, s.Sampling.APIKey, s.Proxy, s.CAFile)
+		fmt.Fprintf(h, "%q %q %q %#v", s.Sampling.BaseURL, s.Sampling.APIKey, s.Proxy, s.ShellTLS())
 	}
 	return hex.EncodeToString(h.Sum(nil)[:16])
 }

@@ -4,12 +4,15 @@
 package network
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -19,20 +22,35 @@ import (
 )
 
 // Transport returns a transport that uses these settings and no others.
+//
+// It speaks HTTP/1.1 only. Over HTTP/2, net/http sends a POST again whenever the
+// other end resets its stream with a protocol error, even after it has run.
 func Transport(proxy api.Proxy, settings api.TLS) (*http.Transport, error) {
 	tlsConfig, err := loadTLS(settings)
 	if err != nil {
 		return nil, err
 	}
 	proxyFor := (&httpproxy.Config{HTTPProxy: proxy.HTTP, HTTPSProxy: proxy.HTTPS, NoProxy: proxy.None}).ProxyFunc()
+	protocols := &http.Protocols{}
+	protocols.SetHTTP1(true)
 	return &http.Transport{
-		Proxy:               func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) },
-		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
-		TLSClientConfig:     tlsConfig,
-		ForceAttemptHTTP2:   true,
-		MaxIdleConnsPerHost: 64,
-		IdleConnTimeout:     90 * time.Second,
+		Proxy:                  func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) },
+		OnProxyConnectResponse: checkTunnel,
+		DialContext:            (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+		TLSClientConfig:        tlsConfig,
+		Protocols:              protocols,
+		MaxIdleConnsPerHost:    64,
+		IdleConnTimeout:        90 * time.Second,
 	}, nil
+}
+
+// checkTunnel makes a proxy's refusal a network error that names the proxy. Left alone it is a bare status text.
+func checkTunnel(_ context.Context, proxy *url.URL, _ *http.Request, resp *http.Response) error {
+	if resp.StatusCode == http.StatusOK {
+		return nil
+	}
+	refusal := fmt.Errorf("the proxy %s answered HTTP %d %s", proxy.Host, resp.StatusCode, http.StatusText(resp.StatusCode))
+	return &net.OpError{Op: "proxyconnect", Net: "tcp", Err: refusal}
 }
 
 func loadTLS(settings api.TLS) (*tls.Config, error) {
@@ -44,6 +62,9 @@ func loadTLS(settings api.TLS) (*tls.Config, error) {
 			return nil, api.Errorf(api.Config, "cannot read a certificate from the CA bundle %s", settings.CAFile).
 				At(api.StageTLS).WithHint("point ssl_verify, or SSL_CERT_FILE, at a PEM file")
 		}
+	}
+	if settings.CADirs != "" && !settings.Insecure {
+		config.RootCAs = withDirectories(config.RootCAs, settings.CADirs)
 	}
 	if settings.CertFile != "" {
 		keyFile := settings.KeyFile
@@ -58,6 +79,24 @@ func loadTLS(settings api.TLS) (*tls.Config, error) {
 		config.Certificates = []tls.Certificate{cert}
 	}
 	return config, nil
+}
+
+// withDirectories adds the certificates in a list of directories to roots, or to
+// the system's if that is nil. As in OpenSSL, what cannot be read is passed over.
+func withDirectories(roots *x509.CertPool, list string) *x509.CertPool {
+	if roots == nil {
+		if roots, _ = x509.SystemCertPool(); roots == nil {
+			roots = x509.NewCertPool()
+		}
+	}
+	for _, dir := range filepath.SplitList(list) {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			pem, _ := os.ReadFile(filepath.Join(dir, entry.Name()))
+			roots.AppendCertsFromPEM(pem)
+		}
+	}
+	return roots
 }
 
 // SameOrigin reports whether two URLs share scheme, host and port.
