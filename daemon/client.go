@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"os"
 	"reflect"
 	"sync"
 	"syscall"
@@ -48,12 +49,17 @@ func (c *Client) Do(ctx context.Context, req *api.Request, caller api.Caller) (a
 		case direct != nil:
 			return direct.Do(ctx, req, caller)
 		}
+		if patience, limited := patienceFor(req); limited {
+			conv.giveUpAfter(patience)
+		}
 		last, err := conv.follow(nil)
 		switch {
 		case ctx.Err() != nil && (err != nil || last.Error != nil):
 			return api.Result{}, ctx.Err()
 		case err == nil:
 			return last.result(), last.failure()
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return api.Result{}, c.errFrozen()
 		case req.Op == api.OpCall && !req.DryRun || attempt == maxAttempts:
 			return api.Result{}, errLost(req)
 		}
@@ -95,6 +101,11 @@ func errLost(req *api.Request) error {
 	return err
 }
 
+func (c *Client) errFrozen() error {
+	return api.Errorf(api.UnknownOutcome, "the daemon on %s does not respond", c.socket).
+		WithHint("it may be suspended, and may yet make the call; end its process, or use --no-daemon")
+}
+
 // begin gets a daemon to accept req, or else returns the pool that is to serve it.
 func (c *Client) begin(ctx context.Context, kind frameType, req *api.Request, caller api.Caller) (*conversation, *session.Pool, error) {
 	if pool := c.directPool(); pool != nil {
@@ -102,11 +113,12 @@ func (c *Client) begin(ctx context.Context, kind frameType, req *api.Request, ca
 	}
 	payload := appendJSON(make([]byte, 0, 2<<10), reflect.ValueOf(req))
 	first := &frame{Type: kind, Wire: wireVersion, Payload: payload}
+	patience, _ := patienceFor(req)
 	for attempt := 1; ; attempt++ {
 		var conv *conversation
 		conn, err := c.connect(ctx, req.WarmOnly)
 		if err == nil {
-			conv, err = open(ctx, conn, first, caller, patienceFor(req))
+			conv, err = open(ctx, conn, first, caller, patience)
 		}
 		_, unreachable := errors.AsType[*unreachableError](err)
 		switch {
@@ -114,9 +126,8 @@ func (c *Client) begin(ctx context.Context, kind frameType, req *api.Request, ca
 			return conv, nil, nil
 		case ctx.Err() != nil:
 			return nil, nil, ctx.Err()
-		case errors.Is(err, errSilent):
-			return nil, nil, api.Errorf(api.UnknownOutcome, "the daemon on %s does not respond", c.socket).
-				WithHint("it may be suspended, and may yet make the call; end its process, or use --no-daemon")
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return nil, nil, c.errFrozen()
 		case req.WarmOnly:
 			return nil, nil, api.Errorf(api.Unavailable, "no daemon is running")
 		case unreachable || attempt == maxAttempts:
@@ -125,13 +136,14 @@ func (c *Client) begin(ctx context.Context, kind frameType, req *api.Request, ca
 	}
 }
 
-// patienceFor is how long a daemon may take to accept req: its limit, if it has one, holds even if the daemon is frozen.
-func patienceFor(req *api.Request) time.Duration {
+// patienceFor is how long a daemon may take to accept req and, if req is limited,
+// to answer it: a limit holds even if the daemon is frozen.
+func patienceFor(req *api.Request) (_ time.Duration, limited bool) {
 	const leftovers = 5 * time.Second // a new daemon ends its predecessor's servers first
 	if req.Limit != nil && *req.Limit > 0 {
-		return *req.Limit + leftovers
+		return *req.Limit + leftovers, true
 	}
-	return time.Minute
+	return time.Minute, false
 }
 
 // unreachableError is a reason why no daemon will serve this process, however often it tries.

@@ -3,10 +3,8 @@ package daemon
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"net"
-	"os"
 	"sync"
 	"time"
 
@@ -17,12 +15,11 @@ import (
 // verdictPatience is how long a client that cancels waits to hear what became of its calls.
 const verdictPatience = 2 * time.Second
 
-var errSilent = errors.New("the daemon does not respond")
-
 // conversation is the client's side of one accepted request.
 type conversation struct {
 	ctx       context.Context // also ends with the conversation
 	end       func()
+	conn      *net.UnixConn
 	in        *bufio.Reader
 	out       *frameWriter
 	caller    api.Caller
@@ -37,7 +34,7 @@ func open(ctx context.Context, conn *net.UnixConn, first *frame, caller api.Call
 		_ = conn.CloseWrite()
 		_ = conn.SetDeadline(time.Now().Add(verdictPatience))
 	})
-	c := &conversation{in: bufio.NewReaderSize(conn, 16<<10), out: newFrameWriter(conn), caller: caller}
+	c := &conversation{conn: conn, in: bufio.NewReaderSize(conn, 16<<10), out: newFrameWriter(conn), caller: caller}
 	var cancel context.CancelFunc
 	c.ctx, cancel = context.WithCancel(ctx)
 	c.end = func() {
@@ -49,10 +46,7 @@ func open(ctx context.Context, conn *net.UnixConn, first *frame, caller api.Call
 
 	_ = c.out.send(first) // if this fails, so does the read
 	f, err := readFrame(c.in)
-	switch {
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		err = errSilent
-	case err == nil && f.Type != frameAccepted:
+	if err == nil && f.Type != frameAccepted {
 		err = &unreachableError{fmt.Errorf("%w; `mcpx daemon stop` makes way for a new one", f.failure())}
 	}
 	if err != nil {
@@ -63,6 +57,13 @@ func open(ctx context.Context, conn *net.UnixConn, first *frame, caller api.Call
 		_ = conn.SetDeadline(time.Time{})
 	}
 	return c, nil
+}
+
+// giveUpAfter makes follow fail with os.ErrDeadlineExceeded if it lasts longer than d.
+func (c *conversation) giveUpAfter(d time.Duration) {
+	if c.ctx.Err() == nil {
+		_ = c.conn.SetReadDeadline(time.Now().Add(d))
+	}
 }
 
 // follow passes on the daemon's frames until the result, which it returns, and ends the conversation.

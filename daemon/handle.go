@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -34,7 +35,7 @@ func (s *server) handle(conn *net.UnixConn) {
 		s.mu.Lock()
 		s.stoppers = append(s.stoppers, conn)
 		s.mu.Unlock()
-		s.shutdown(errShutdown)
+		s.shutdown()
 		return
 	}
 	defer conn.Close()
@@ -127,15 +128,28 @@ func (s *server) serveRequest(first *frame, in *bufio.Reader, out *frameWriter) 
 		err = s.pool.Each(ctx, req, c.caller(), c.lines, c.reply)
 	}
 	c.finish()
-	if err != nil && s.ctx.Err() != nil {
-		err = api.Errorf(api.UnknownOutcome, "the daemon was stopped while it served this request").
-			WithHint("a call may have run, so check its effect before you repeat it")
+	if errors.Is(err, context.Canceled) && s.ctx.Err() != nil {
+		err = errStopped(first.Type, req)
 	}
 	large := len(result.Body)+len(first.Payload) > largeRequest
 	_ = out.send(resultFrame(frameResult, 0, result, api.AsError(err)))
 	if large {
 		go debug.FreeOSMemory()
 	}
+}
+
+// errStopped is the error of a request that the daemon's exit cut short.
+func errStopped(kind frameType, req *api.Request) *api.Error {
+	err := api.Errorf(api.UnknownOutcome, "the daemon was stopped while it served this request").WithHint("run the command again")
+	switch {
+	case kind == frameEach: // each line that may have run has had a reply that says so
+		err = api.Errorf(api.Unavailable, "the daemon was stopped, so the rest of the batch was not sent").
+			WithHint("the next command starts a new daemon")
+	case req.Op == api.OpCall:
+		err.Hint = "the call may have run, so check its effect before you repeat it"
+	}
+	err.Server = req.Server.Name
+	return err
 }
 
 // largeRequest is the size past which memory is given back at once. Left to the

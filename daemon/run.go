@@ -31,15 +31,13 @@ const (
 	farewell = time.Second
 )
 
-var errShutdown = errors.New("was cut short by the daemon's exit")
-
 type server struct {
 	claim  *claim
 	pool   *session.Pool
 	reaped chan struct{} // closed when what a killed daemon left is gone
 
 	ctx      context.Context // ends when the daemon is to exit
-	shutdown context.CancelCauseFunc
+	shutdown context.CancelFunc
 
 	handlers sync.WaitGroup
 	clients  atomic.Int64
@@ -69,8 +67,7 @@ func Run(ctx context.Context, socket string) error {
 
 	recordDir := RecordDir(socket)
 	s.pool = session.NewPool(session.Options{RecordDir: recordDir})
-	s.ctx, s.shutdown = context.WithCancelCause(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, func() { s.shutdown(errShutdown) })()
+	s.ctx, s.shutdown = context.WithCancel(ctx)
 	go func() {
 		defer close(s.reaped)
 		child.Reap(recordDir)
@@ -78,7 +75,7 @@ func Run(ctx context.Context, socket string) error {
 
 	s.accept(claim.listener)
 	s.supervise()
-	s.shutdown(errShutdown)
+	s.shutdown()
 	claim.stopListening()
 	// The requests, now cancelled, tell their servers and their clients before the sessions end.
 	s.handlers.Wait()

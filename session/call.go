@@ -22,10 +22,6 @@ type preparedCall struct {
 }
 
 func (op *operation) call() (result api.Result, err error) {
-	// A filtered tool is refused without starting its server.
-	if !policy.Visible(op.req.Server.Filter, op.req.Name) {
-		return result, policy.Check(op.req, nil)
-	}
 	err = op.onLink(func(l *link) error {
 		call, err := op.prepare(l)
 		if err != nil {
@@ -129,9 +125,6 @@ func (op *operation) notFound(thing, command string, names []string) *api.Error 
 }
 
 func (op *operation) describeTool(l *link) (definition json.RawMessage, err error) {
-	if !policy.Visible(op.req.Server.Filter, op.req.Name) {
-		return nil, policy.Check(op.req, nil)
-	}
 	err = op.withTool(l, func(t *tool) error {
 		definition = t.definition
 		return nil

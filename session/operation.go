@@ -104,7 +104,7 @@ func (op *operation) onLink(do func(*link) error) error {
 // mayRepeatAfter is where a call is kept from running twice.
 func (op *operation) mayRepeatAfter(err error) bool {
 	kind := api.AsError(err).Kind
-	return kind == api.Unavailable || kind == api.UnknownOutcome && op.req.Op != api.OpCall
+	return kind == api.Unavailable && !op.answered || kind == api.UnknownOutcome && op.req.Op != api.OpCall
 }
 
 func (op *operation) finish(err error) error {
@@ -114,8 +114,12 @@ func (op *operation) finish(err error) error {
 	op.caller = api.Caller{}
 	op.mu.Unlock()
 
-	failure := api.AsError(err)
+	failure, gaveUp := api.AsError(err), op.parent.Err()
 	if failure != nil {
+		if gaveUp != nil && failure.Kind == api.Unavailable {
+			failure = api.Errorf(api.Unavailable, "the request to %s was interrupted before it was sent", op.req.Server.Name).
+				WithHint("it is safe to try again")
+		}
 		failure = op.session.redactor().Error(failure)
 		failure.Server = op.req.Server.Name
 	}
@@ -123,8 +127,8 @@ func (op *operation) finish(err error) error {
 	switch {
 	case failure == nil:
 		return nil
-	case op.parent.Err() != nil:
-		return op.parent.Err()
+	case gaveUp != nil && failure.Kind == api.UnknownOutcome:
+		return gaveUp
 	}
 	return failure
 }

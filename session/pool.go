@@ -10,12 +10,13 @@
 // HTTP transports. But its typed values round numbers and reorder keys, so
 // every message from a server passes link.receive first, which keeps the bytes.
 //
-// No lock is held across a connect, a call or a write to a caller.
+// No lock is held across a connect or a call. Pool.mu is taken before session.mu, never after.
 package session
 
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net"
 	"slices"
 	"sync"
@@ -24,6 +25,7 @@ import (
 
 	"mcpx/internal/api"
 	"mcpx/internal/batch"
+	"mcpx/internal/policy"
 )
 
 // Options adjust a Pool.
@@ -47,21 +49,36 @@ type Pool struct {
 
 	mu       sync.Mutex
 	sessions map[string]*session
+	leaving  map[*session]struct{} // ended, but their processes are not yet gone
 	closed   bool
 }
 
 // NewPool returns an empty pool. It must be closed.
 func NewPool(options Options) *Pool {
-	return &Pool{options: options, sessions: map[string]*session{}}
+	return &Pool{options: options, sessions: map[string]*session{}, leaving: map[*session]struct{}{}}
 }
 
 // Do runs one request.
 func (p *Pool) Do(ctx context.Context, req *api.Request, caller api.Caller) (api.Result, error) {
+	if err := refuseFiltered(req); err != nil {
+		return api.Result{}, err
+	}
 	return p.newClient(req).Do(ctx, req, caller)
+}
+
+// refuseFiltered turns a filtered tool down without making a session for it.
+func refuseFiltered(req *api.Request) error {
+	if req.Op != api.OpCall && req.Op != api.OpTool || policy.Visible(req.Server.Filter, req.Name) {
+		return nil
+	}
+	return policy.Check(req, nil)
 }
 
 // Each runs a batch.
 func (p *Pool) Each(ctx context.Context, req *api.Request, caller api.Caller, lines <-chan api.Line, reply func(api.Reply) error) error {
+	if err := refuseFiltered(req); err != nil {
+		return err
+	}
 	c := p.newClient(req)
 	// A batch is one long use of its session, whatever the gaps between its lines.
 	s, err := p.acquire(c.key, req)
@@ -112,7 +129,8 @@ func (p *Pool) acquire(key string, req *api.Request) (*session, error) {
 	case s == nil && req.WarmOnly:
 		return nil, errCold(req.Server)
 	case s == nil:
-		s = newSession(p, key, req.Server, p.retireEdited(req.Server))
+		p.retireEdited(req.Server)
+		s = newSession(p, key, req.Server, p.departures(req.Server.Name, req.Server.Session))
 		p.sessions[key] = s
 	}
 	s.users++
@@ -126,19 +144,28 @@ func errCold(server *api.Server) *api.Error {
 
 // retireEdited ends the sessions that were made from an earlier form of
 // server's entry: two processes of one server would lose each other's writes.
-// It returns those that end now; one that is in use ends when it is released.
-func (p *Pool) retireEdited(server *api.Server) (ending []*session) {
+// One that is in use ends when it is released.
+func (p *Pool) retireEdited(server *api.Server) {
 	for _, s := range p.sessions {
 		old := s.server.Load()
-		if old.Name != server.Name || old.Session != server.Session || old.Source != server.Source || old.Revision == server.Revision {
+		if !s.isNamed(server.Name, server.Session) || old.Source != server.Source || old.Revision == server.Revision {
 			continue
 		}
 		if s.edited = true; s.users == 0 {
 			p.end(s, reasonEdited)
-			ending = append(ending, s)
 		}
 	}
-	return ending
+}
+
+// departures are closed as the ended sessions of these names are gone. Until
+// then they may hold a port, a lock or unsaved data. p.mu is held.
+func (p *Pool) departures(server, name string) (gone []<-chan struct{}) {
+	for s := range p.leaving {
+		if s.isNamed(server, name) {
+			gone = append(gone, s.closed)
+		}
+	}
+	return gone
 }
 
 const reasonEdited = "its configuration was edited"
@@ -150,31 +177,37 @@ func (p *Pool) end(s *session, reason string) {
 	}
 	delete(p.sessions, s.key)
 	s.idle.Stop()
-	p.closing.Go(func() { s.close(reason) })
+	p.leaving[s] = struct{}{}
+	p.closing.Go(func() {
+		s.close(reason)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.leaving, s)
+	})
 }
 
 // Stop ends a server's sessions of that session name, and returns how many
 // there were once their processes are gone.
-func (p *Pool) Stop(server, name string) int {
+func (p *Pool) Stop(server, name string) (stopped int) {
 	p.mu.Lock()
-	var stopped []*session
 	for _, s := range p.sessions {
-		if def := s.server.Load(); def.Name == server && def.Session == name {
+		if s.isNamed(server, name) {
 			p.end(s, "it was stopped")
-			stopped = append(stopped, s)
+			stopped++
 		}
 	}
+	departures := p.departures(server, name)
 	p.mu.Unlock()
-	for _, s := range stopped {
-		<-s.closed
+	for _, gone := range departures {
+		<-gone
 	}
-	return len(stopped)
+	return stopped
 }
 
 // Forgive closes the breakers of a server's sessions.
 func (p *Pool) Forgive(server string) {
 	for _, s := range p.snapshot() {
-		if s.server.Load().Name == server {
+		if s.name() == server {
 			s.forgive()
 		}
 	}
@@ -204,11 +237,7 @@ func (p *Pool) Len() int {
 func (p *Pool) snapshot() []*session {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	sessions := make([]*session, 0, len(p.sessions))
-	for _, s := range p.sessions {
-		sessions = append(sessions, s)
-	}
-	return sessions
+	return slices.Collect(maps.Values(p.sessions))
 }
 
 // Close ends all sessions at once, and returns when their processes are gone.

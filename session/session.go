@@ -53,7 +53,7 @@ type session struct {
 	breaker breaker
 }
 
-func newSession(pool *Pool, key string, server *api.Server, predecessors []*session) *session {
+func newSession(pool *Pool, key string, server *api.Server, before []<-chan struct{}) *session {
 	s := &session{
 		pool:    pool,
 		key:     key,
@@ -61,12 +61,10 @@ func newSession(pool *Pool, key string, server *api.Server, predecessors []*sess
 		static:  redact.New(server.Secrets...),
 		turn:    newTurn(),
 		closed:  make(chan struct{}),
+		before:  before,
 	}
 	if server.Process != nil {
 		s.dir = server.Process.Dir
-	}
-	for _, old := range predecessors {
-		s.before = append(s.before, old.closed)
 	}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	s.log = serverlog.New(server.LogFile, func(text string) string { return s.redactor().String(text) })
@@ -77,6 +75,11 @@ func newSession(pool *Pool, key string, server *api.Server, predecessors []*sess
 }
 
 func (s *session) name() string { return s.server.Load().Name }
+
+func (s *session) isNamed(server, name string) bool {
+	def := s.server.Load()
+	return def.Name == server && def.Session == name
+}
 
 // redactor knows the configured secrets and the OAuth tokens of the moment.
 func (s *session) redactor() *redact.Redactor {

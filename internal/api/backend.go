@@ -13,8 +13,8 @@ import (
 
 // Doer runs one request.
 type Doer interface {
-	// Do returns an *Error, or the context's error if the caller gave up.
-	// A result can come with an error: see Result.
+	// Do returns an *Error, or the context's error if the caller gave up and
+	// the outcome is not known. A result can come with an error: see Result.
 	Do(ctx context.Context, req *Request, caller Caller) (Result, error)
 }
 
@@ -27,7 +27,7 @@ type Backend interface {
 	// is closed or req.Batch says to stop. It calls reply from one goroutine at
 	// a time, in input order, for every line that it attempted, and gives up if
 	// reply fails. A line that got no reply was not delivered, unless Each
-	// returns an error of kind UnknownOutcome or the context's error.
+	// returns an error of kind UnknownOutcome.
 	Each(ctx context.Context, req *Request, caller Caller, lines <-chan Line, reply func(Reply) error) error
 }
 
