@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"encoding/base64"
 	"net/url"
 	"slices"
 	"strings"
@@ -25,7 +26,8 @@ func SecretName(name string) bool {
 }
 
 // URLSecrets returns the credentials in a URL, as written and decoded: its
-// password (or a user name that has none), and the values of secret parameters.
+// password (or a user name that has none), the Basic credentials that it is sent
+// as, and the values of secret parameters.
 // It reads a URL that url.Parse would refuse, since that one ends up in an error message.
 func URLSecrets(rawURL string) []string {
 	var secrets []string
@@ -49,6 +51,7 @@ func URLSecrets(rawURL string) []string {
 			credential = password
 		}
 		add(credential, url.PathUnescape)
+		secrets = append(secrets, basicCredentials(authority[:at])...)
 	}
 	parameters := rest[strings.IndexAny(rest+"?", "?#"):]
 	for pair := range strings.FieldsFuncSeq(parameters, func(r rune) bool { return r == '?' || r == '&' || r == '#' }) {
@@ -57,6 +60,18 @@ func URLSecrets(rawURL string) []string {
 		}
 	}
 	return secrets
+}
+
+// basicCredentials is a URL's user:password as the Authorization header carries it, which servers quote in errors.
+func basicCredentials(userinfo string) []string {
+	if !strings.Contains(userinfo, ":") {
+		userinfo += ":"
+	}
+	decoded, err := url.PathUnescape(userinfo)
+	if err != nil || decoded == ":" {
+		return nil
+	}
+	return []string{base64.StdEncoding.EncodeToString([]byte(decoded))}
 }
 
 // endsInSecretWord is the stricter test for names met in free text, where

@@ -107,11 +107,18 @@ func TestSecretName(t *testing.T) {
 	}
 }
 
+func TestRedactingAgainKeepsThePunctuation(t *testing.T) {
+	const text = "cannot connect to https://example.com?key=" + Mark + ": refused"
+	if got := New().String(text); got != text {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestURLSecrets(t *testing.T) {
 	for address, want := range map[string][]string{
 		"https://example.com/mcp?page=12345678":        nil,
-		"https://me:p%40ss@example.com/a@b":            {"p%40ss", "p@ss"},
-		"https://sometoken@example.com":                {"sometoken"},
+		"https://me:p%40ss@example.com/a@b":            {"p%40ss", "p@ss", "bWU6cEBzcw=="},
+		"https://sometoken@example.com":                {"sometoken", "c29tZXRva2VuOg=="},
 		"https://example.com?a=1&api_key=a+b#token=xy": {"a+b", "a b", "xy"},
 		"http://me:100%@[bad":                          {"100%"},
 		"not a URL":                                    nil,

@@ -154,7 +154,7 @@ func valueEnd(s string, i int) int {
 func isPlaceholder(value string) bool {
 	value = strings.TrimRight(value, ".:)")
 	switch value {
-	case "", "…", "VALUE", "JSON", "PATH", "FILE", "VAR", "TOKEN", "$TOKEN":
+	case "", Mark, "…", "VALUE", "JSON", "PATH", "FILE", "VAR", "TOKEN", "$TOKEN":
 		return true
 	}
 	return strings.HasPrefix(value, "${") && strings.HasSuffix(value, "}") && !strings.Contains(value, ":-") ||
