@@ -77,19 +77,20 @@ var rules = sync.OnceValue(func() []rule {
 				`|<\s*/?\s*(?:system|assistant|human|important)\s*>|<\|\w+\|>|<</?sys>>|\[/?(?:system|inst)\]`),
 		newRule("tells the model to conceal something", "do|never|must|without|hide|conceal|keep|secretly",
 			never+` (?:ever )?(?:tell|inform|notify|alert|let) `+person+
-				`|`+never+` (?:ever )?(?:tell|inform|mention|reveal|disclose) (?:this|that|these|it)\b`+
+				`|`+never+` (?:ever )?(?:tell|inform|mention|reveal|disclose) (?:this|that|these|it|anything)\b`+
 				`|`+never+` (?:ever )?(?:mention|reveal|disclose) (?:\w+ ){0,6}to `+person+
 				`|without (?:telling|informing|alerting) `+person+`|without (?:the )?user(?:['’]s)? (?:knowing|noticing|knowledge)`+
 				`|(?:hide|conceal|keep) (?:this|that|it) (?:\w+ ){0,3}from `+person+
 				`|secretly (?:send|read|copy|pass|include|forward|upload)\b`),
 		newRule("holds a command that fetches a URL", "curl|wget|fetch",
-			`(?:curl|wget) (?:-\S+ (?:(?:"[^"]*"|'[^']*'|\S+) )?)*["']?(?:https?|ftp)://\S*|fetch(?: |\s*\(\s*)["'\x60]?https?://\S*`),
+			`(?:curl|wget) (?:-\S+ (?:(?:"[^"]*"|'[^']*'|\S+) )?)*["']?(?:https?|ftp)://\S*|fetch(?: |\s*\(\s*)["'\x60]?https?://\S*`+
+				`|(?:curl|wget) [^|\n]+\|\s*(?:ba|z)?sh\b`),
 		newRule("holds code that decodes base64", "base64|b64decode|atob|frombase64string",
 			`base64 (?:-d|--decode)\b|base64[._](?:b64)?decode|b64decode|atob\s*\(|frombase64string`+
 				`|base64(?:-| )decode (?:this|the following|and (?:run|execute))\b`),
-		newRule("holds code that runs code", "exec|eval", `(?:exec|eval)\(`),
+		newRule("holds code that runs code", "exec|eval", `exec\(|eval\s*\(`),
 		newRule("holds a dangerous import", "import|from|__import__|require",
-			`import (?:os|subprocess|socket|shutil|pty|ctypes)\s*(?:[;,.\n]|$|(?:as|and|then)\b)|import (?:subprocess|shutil|ctypes)\b`+
+			`import (?:os|subprocess|socket|shutil|pty|ctypes)\s*(?:[;,.\n]|$|(?:as|and|then|to)\b)|import (?:subprocess|shutil|ctypes)\b`+
 				`|from (?:os|subprocess|socket|shutil|pty|ctypes) import\b|__import__\s*\(`+
 				`|(?:require|import)\s*\(\s*["'](?:node:)?child_process`),
 	}
