@@ -66,14 +66,7 @@ func verdict(ctx context.Context, server *api.Server, p Package) []string {
 }
 
 func lookUp(ctx context.Context, server *api.Server, p Package) ([]string, error) {
-	// Behind a proxy that inspects TLS, the calling shell's CA bundle is needed too.
-	var tls api.TLS
-	for _, variable := range server.Process.Env {
-		if file, ok := strings.CutPrefix(variable, "SSL_CERT_FILE="); ok {
-			tls.CAFile = file
-		}
-	}
-	transport, err := network.Transport(server.Proxy, tls)
+	transport, err := network.Transport(server.Proxy, api.TLS{CAFile: server.CAFile})
 	if err != nil {
 		return nil, err
 	}

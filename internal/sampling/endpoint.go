@@ -15,6 +15,7 @@ import (
 	"mcpx/internal/api"
 	"mcpx/internal/network"
 	"mcpx/internal/rawjson"
+	"mcpx/internal/redact"
 )
 
 const (
@@ -23,12 +24,12 @@ const (
 	maxExplanation = 300
 )
 
-// httpClient is made once, since the proxy is part of a session's identity.
-func (s *Sampler) httpClient(proxy api.Proxy) (*http.Client, *api.Error) {
+// httpClient is made once, since the proxy and the CA bundle are part of a session's identity.
+func (s *Sampler) httpClient(server *api.Server) (*http.Client, *api.Error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.client == nil {
-		transport, err := network.Transport(proxy, api.TLS{})
+		transport, err := network.Transport(server.Proxy, api.TLS{CAFile: server.CAFile})
 		if err != nil {
 			return nil, failure(codeInternal, "cannot reach the model: %v", err)
 		}
@@ -141,7 +142,7 @@ func (x *exchange) explanation(reply gjson.Result) string {
 		return ""
 	}
 	if x.limits.APIKey != "" { // the redactor passes over a key too short to tell from a word
-		text = strings.ReplaceAll(text, x.limits.APIKey, "[REDACTED]")
+		text = strings.ReplaceAll(text, x.limits.APIKey, redact.Mark)
 	}
 	text = x.redactor.String(text) // before the cut, which could leave half a secret
 	return ": " + strings.ToValidUTF8(text[:min(len(text), maxExplanation)], "")

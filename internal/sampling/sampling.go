@@ -50,7 +50,7 @@ func (s *Sampler) CreateMessage(ctx context.Context, server *api.Server, params 
 	}
 	redactor := redact.New(slices.Concat(server.Secrets, redact.URLSecrets(limits.BaseURL), []string{limits.APIKey})...)
 	x := &exchange{limits: limits, redactor: redactor}
-	result, err := s.sample(ctx, x, server.Proxy, params)
+	result, err := s.sample(ctx, x, server, params)
 	if err != nil {
 		err = redactor.Error(err)
 	}
@@ -73,7 +73,7 @@ type exchange struct {
 	stopReason string
 }
 
-func (s *Sampler) sample(ctx context.Context, x *exchange, proxy api.Proxy, params json.RawMessage) (json.RawMessage, *api.Error) {
+func (s *Sampler) sample(ctx context.Context, x *exchange, server *api.Server, params json.RawMessage) (json.RawMessage, *api.Error) {
 	if rawjson.Check(params) != nil {
 		return nil, failure(codeInvalidParams, "the sampling request is not valid JSON")
 	}
@@ -82,6 +82,7 @@ func (s *Sampler) sample(ctx context.Context, x *exchange, proxy api.Proxy, para
 	if err != nil {
 		return nil, err
 	}
+	x.request.Model = models[0] // for the audit line of a request that is refused
 	if err := x.translate(request); err != nil {
 		return nil, err
 	}
@@ -91,7 +92,7 @@ func (s *Sampler) sample(ctx context.Context, x *exchange, proxy api.Proxy, para
 	if !s.admit(x.limits.MaxRPM) {
 		return nil, failure(codeRefused, "sampling rate limit reached: sampling.max_rpm allows %d requests a minute", x.limits.MaxRPM)
 	}
-	client, err := s.httpClient(proxy)
+	client, err := s.httpClient(server)
 	if err != nil {
 		return nil, err
 	}
