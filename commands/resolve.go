@@ -36,8 +36,10 @@ func (a *app) resolve(operand string) (*api.Server, error) {
 	case err == nil:
 		a.stderr.hide(server.Secrets)
 	case g.replay != "" && api.AsError(err).Kind != api.Usage:
-		// A recording needs no more of a server than its name.
-		return &api.Server{Name: config.Label(operand), Session: g.session}, nil
+		// A recording needs no more of a server than its name and filters.
+		server = a.config().Outline(operand)
+		server.Session = g.session
+		return server, nil
 	}
 	return server, err
 }
