@@ -60,7 +60,7 @@ func startsJQPath(before string) bool {
 		return false
 	}
 	last := before[len(before)-1:]
-	return strings.Contains("([{|", last) || strings.Contains(":,", last) && strings.ContainsAny(before, "[{")
+	return strings.ContainsAny(last, "([{|") || strings.ContainsAny(last, ":,") && strings.ContainsAny(before, "[{")
 }
 
 // fromJQ translates a pipeline of jq's field accesses and subscripts.
