@@ -66,7 +66,7 @@ func verdict(ctx context.Context, server *api.Server, p Package) []string {
 }
 
 func lookUp(ctx context.Context, server *api.Server, p Package) ([]string, error) {
-	transport, err := network.Transport(server.Proxy, api.TLS{CAFile: server.CAFile})
+	transport, err := network.Transport(server.Proxy, server.ShellTLS())
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ func (s *Sampler) httpClient(server *api.Server) (*http.Client, *api.Error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.client == nil {
-		transport, err := network.Transport(server.Proxy, api.TLS{CAFile: server.CAFile})
+		transport, err := network.Transport(server.Proxy, server.ShellTLS())
 		if err != nil {
 			return nil, failure(codeInternal, "cannot reach the model: %v", err)
 		}
