@@ -34,10 +34,7 @@ func Label(operand string) string {
 	if !isCommand {
 		return operand
 	}
-	words, err := shellword.Split(line)
-	if err != nil {
-		words = strings.Fields(line)
-	}
+	words := wordsOf(line)
 	redactor, hidden := redact.New(secretsIn(words)...), false
 	for i, word := range words {
 		words[i] = redactor.String(word)

@@ -11,6 +11,7 @@ import (
 	"mcpx/internal/config/dialect"
 	"mcpx/internal/config/tree"
 	"mcpx/internal/config/vars"
+	"mcpx/internal/shellword"
 	"mcpx/internal/suggest"
 )
 
@@ -81,8 +82,13 @@ func (c *Config) filesToImport(source string) ([]*file, error) {
 	case slices.Contains(Apps(), app):
 		return nil, api.Errorf(api.NotFound, "found no per-user config of %s", app).
 			WithHint("to import a project's servers, name its file: mcpx servers import FILE")
-	case exists(path):
+	case !exists(path):
+	case strings.ContainsAny(source, "./"):
 		return []*file{c.readNamedFile(path)}, nil
+	default:
+		// Or a repository could answer to a mistyped app, such as claude.
+		return nil, api.Errorf(api.NotFound, "%q is not an app", source).
+			WithHint("the apps are %s; for the file, write %s", strings.Join(Apps(), ", "), shellword.Quote("./"+source))
 	}
 	return nil, api.Errorf(api.NotFound, "%q is neither an app nor a file", source).
 		WithHint("%s", cmp.Or(suggest.DidYouMean(source, Apps()), "the apps are "+strings.Join(Apps(), ", ")))

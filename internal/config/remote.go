@@ -114,16 +114,21 @@ func (r *resolver) tls() api.TLS {
 	case !isBoolean && r.text("ssl_verify") != "":
 		settings.CAFile = r.existingFile("ssl_verify")
 	default:
-		settings.CAFile = r.config.shellsCAFile()
+		settings.CAFile, settings.CADirs = r.config.shellsCAs()
 	}
 	return settings
 }
 
-func (c *Config) shellsCAFile() string {
-	if file := c.env["SSL_CERT_FILE"]; file != "" {
-		return c.absolute(file, c.dir)
+// shellsCAs are SSL_CERT_FILE and SSL_CERT_DIR, made absolute for the daemon.
+func (c *Config) shellsCAs() (file, dirs string) {
+	if file = c.env["SSL_CERT_FILE"]; file != "" {
+		file = c.absolute(file, c.dir)
 	}
-	return ""
+	list := strings.FieldsFunc(c.env["SSL_CERT_DIR"], func(r rune) bool { return r == ':' })
+	for i, dir := range list {
+		list[i] = c.absolute(dir, c.dir)
+	}
+	return file, strings.Join(list, ":")
 }
 
 func (r *resolver) existingFile(key string) string {

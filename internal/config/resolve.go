@@ -165,7 +165,7 @@ func (r *resolver) readBehaviour(s *api.Server) {
 		HTTPS: r.config.firstSet("HTTPS_PROXY", "https_proxy"),
 		None:  r.config.firstSet("NO_PROXY", "no_proxy"),
 	}
-	s.CAFile = r.config.shellsCAFile()
+	s.CAFile, s.CADirs = r.config.shellsCAs()
 	r.hide(slices.Concat(redact.URLSecrets(s.Proxy.HTTP), redact.URLSecrets(s.Proxy.HTTPS))...)
 }
 

@@ -66,7 +66,7 @@ mcp_servers:
 		Protocol: "2025-06-18", Roots: []string{w.path("work"), w.path("home"), "/srv"}, Proxy: api.Proxy{HTTPS: "http://u:proxy-pass@example.com"},
 		Timeout: 1500 * time.Millisecond, ConnectTimeout: 5 * time.Minute, Parallel: new(false),
 		Filter: api.Filter{Include: []string{"one"}, Exclude: []string{"x*", "y"}}, HideResources: true, HidePrompts: true,
-		OSVURL: "https://example.com/osv", Secrets: []string{"hush-hush", "model-key", "proxy-pass"},
+		OSVURL: "https://example.com/osv", Secrets: []string{"dTpwcm94eS1wYXNz", "hush-hush", "model-key", "proxy-pass"},
 		LogFile: paths.LogFile("s"), CacheDir: paths.CacheDir(), CallerDir: w.path("work"),
 	})
 	wantEqual(t, w.warnings, []string(nil))
@@ -170,7 +170,7 @@ func TestSecrets(t *testing.T) {
 	w.entry(`{command: server, inherit_env: "MY_*", args: ["${HOME}", "${PWD}", task-runner, "${ANY}", "${DATA}", --api-key, from-a-flag, "${NO:-a-default}"],
     env: {DEBUG: 1, MODE: development, DB: "postgres://u:from-a-url@h/db", API_TOKEN: under-a-name, PASSWORD: short}}`)
 	got := w.resolve("s", "ANY=from-a-variable", "DATA="+w.path("work"), "MY_SECRET=is-inherited", "MY_REGION=somewhere-far").Secrets
-	wantEqual(t, got, []string{"from-a-flag", "from-a-url", "from-a-variable", "is-inherited", "under-a-name"})
+	wantEqual(t, got, []string{"dTpmcm9tLWEtdXJs", "from-a-flag", "from-a-url", "from-a-variable", "is-inherited", "under-a-name"})
 
 	w.entry(`{command: server, timeout: "${ANY}"}`)
 	w.wantError("s", api.Config, `not "[REDACTED]"`, "ANY=from-a-variable")
@@ -260,8 +260,10 @@ func TestAnOutlineNeedsNoVariables(t *testing.T) {
 	wantEqual(t, *w.load().Outline("absent"), api.Server{Name: "absent"})
 }
 
-func TestEveryServerGetsTheShellsCAFile(t *testing.T) {
+func TestEveryServerGetsTheShellsCAs(t *testing.T) {
 	w := newWorld(t)
-	w.entry("{command: server}")
-	wantEqual(t, w.resolve("s", "SSL_CERT_FILE=ca.pem").CAFile, w.path("work/ca.pem"))
+	w.env = append(w.env, "SSL_CERT_FILE=ca.pem", "SSL_CERT_DIR=/certs::more")
+	want := api.TLS{CAFile: w.path("work/ca.pem"), CADirs: "/certs:" + w.path("work/more")}
+	wantEqual(t, w.resolve("stdio:server").ShellTLS(), want)
+	wantEqual(t, w.resolve("https://h").Remote.TLS, want)
 }

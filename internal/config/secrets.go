@@ -52,6 +52,9 @@ func secretsIn(args []string) []string {
 		if at := strings.IndexAny(arg, "=:"); at > 0 && !strings.ContainsAny(arg[:at], "/ ") {
 			secrets = append(secrets, secretsUnder(strings.TrimLeft(arg[:at], "-"), strings.TrimSpace(arg[at+1:]))...)
 		}
+		if !strings.ContainsAny(arg, " \t\n") {
+			continue
+		}
 		if words := wordsOf(arg); len(words) > 1 { // as after sh -c
 			secrets = append(secrets, secretsIn(words)...)
 		}
@@ -61,9 +64,6 @@ func secretsIn(args []string) []string {
 
 // wordsOf splits a command line, however badly it is quoted.
 func wordsOf(line string) []string {
-	if !strings.ContainsAny(line, " \t\n") {
-		return []string{line}
-	}
 	if words, err := shellword.Split(line); err == nil {
 		return words
 	}
