@@ -59,6 +59,8 @@ func TestCall(t *testing.T) {
 		{"null is no structured content", Options{}, `{"structuredContent":null,"content":[{"text":"a","type":"text"}]}`, `"a"` + "\n"},
 		{"no blocks", Options{}, `{"content":[]}`, "null\n"},
 		{"no content", Options{}, `{}`, "null\n"},
+		{"a block without its array", Options{}, `{"content":{"type":"text","text":"a"}}`, `"a"` + "\n"},
+		{"content that is a string", Options{}, `{"content":"a","isError":false}`, `"a"` + "\n"},
 		{"text keeps its escapes", Options{}, content(`{"type":"text","text":"\u0041\/\ud800<"}`), `"\u0041\/\ud800<"` + "\n"},
 		{"text that is an object", Options{}, texts("\n " + exact + "\n"), exact + "\n"},
 		{"text that is a number stays text", Options{}, texts("42"), `"42"` + "\n"},

@@ -34,6 +34,11 @@ func parseResult(body json.RawMessage, list string, blocks []block) result {
 				r.structured = value
 			}
 		case list:
+			// A lone block without its array breaks the spec, but must not be lost.
+			if first := c.First(); first != '[' && first != 'n' {
+				r.blocks = append(r.blocks, parseBlock(c, list == resourceContents))
+				continue
+			}
 			for range c.Elements() {
 				r.blocks = append(r.blocks, parseBlock(c, list == resourceContents))
 			}
