@@ -144,3 +144,15 @@ func TestAFilteredToolGetsNoSession(t *testing.T) {
 		w.equal("sessions", w.pool.Len(), 0)
 	})
 }
+
+func TestAnErrorThatIsOnlyATextIsStillAnAnswer(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.replace(intercepting(func(rw http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			rw.Header().Set("Content-Type", "application/json")
+			fmt.Fprintf(rw, `{"jsonrpc":"2.0","id":%s,"error":"boom"}`, rawjson.Get(body, "id"))
+		}))
+		_, err := w.do(effect)
+		w.equal("the error", []any{err.Kind, err.Message}, []any{api.Tool, "s answered with error -32603: boom"})
+	})
+}

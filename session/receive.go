@@ -33,7 +33,7 @@ func parseMessage(data []byte) (m message, ok bool) {
 			m.params = value
 		case string(key) == "result":
 			m.result = value
-		case string(key) == "error" && first == '{':
+		case string(key) == "error" && (first == '{' || first == '"' && len(value) > len(`""`)):
 			m.error = value
 		}
 	}
@@ -134,6 +134,9 @@ type rpcError struct {
 
 func parseRPCError(object json.RawMessage) *rpcError {
 	value := rawjson.View(object)
+	if !value.IsObject() { // some servers give only a text
+		return &rpcError{code: jsonrpc.CodeInternalError, message: value.Str}
+	}
 	return &rpcError{value.Get("code").Int(), value.Get("message").String(), rawjson.Get(object, "data")}
 }
 

@@ -62,7 +62,9 @@ func (e *statusError) unauthorized() bool {
 // notRun reports whether the status says that the request was turned away unprocessed.
 func (e *statusError) notRun() bool {
 	switch e.code {
-	case http.StatusMovedPermanently, http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed,
+	case http.StatusBadRequest: // some gateways say this of any failure behind them
+		return e.blamesSession()
+	case http.StatusMovedPermanently, http.StatusNotFound, http.StatusMethodNotAllowed,
 		http.StatusNotAcceptable, http.StatusProxyAuthRequired, http.StatusGone, http.StatusRequestEntityTooLarge,
 		http.StatusRequestURITooLong, http.StatusUnsupportedMediaType, http.StatusMisdirectedRequest,
 		http.StatusTooManyRequests, http.StatusRequestHeaderFieldsTooLarge:
@@ -83,13 +85,20 @@ func (e *statusError) sessionExpired() bool {
 	case !e.inSession:
 		return false
 	case e.code == http.StatusBadRequest:
-		return e.rpc == nil || e.rpc.blamesSession()
+		return e.rpc == nil || e.blamesSession()
 	}
 	return e.code == http.StatusNotFound
 }
 
-func (e *rpcError) blamesSession() bool {
-	text := strings.ToLower(e.message)
+func (e *statusError) blamesSession() bool {
+	if e.rpc != nil {
+		return blamesSession(e.rpc.message)
+	}
+	return blamesSession(string(e.body))
+}
+
+func blamesSession(message string) bool {
+	text := strings.ToLower(message)
 	for _, word := range []string{"invalid", "valid session", "expired", "not found", "unknown", "terminated"} {
 		if strings.Contains(text, "session") && strings.Contains(text, word) {
 			return true

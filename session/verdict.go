@@ -47,7 +47,7 @@ func (op *operation) classify(l *link, x *exchange, err error) *api.Error {
 		}
 	}
 	if answer != nil {
-		if l.http != nil && answer.blamesSession() && l.hasSession() {
+		if l.http != nil && blamesSession(answer.message) && l.hasSession() {
 			l.expire(errSessionExpired)
 		}
 		return op.serverError(answer)

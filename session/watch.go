@@ -72,7 +72,8 @@ func (w *watcher) follow(l *link) error {
 		}
 		// After a reconnect, only a difference is news.
 		if updated || !bytes.Equal(body, w.last) {
-			w.notify(api.Event{Type: api.EventResource, Body: body})
+			// This waits for a slow reader, so it must not hold the lock that the server's messages need.
+			w.caller.Send(api.Event{Type: api.EventResource, Body: body})
 		}
 		w.last = body
 		w.reads++
