@@ -119,7 +119,7 @@ func TestACallThatAStaleConnectionDidNotTakeWasNotDelivered(t *testing.T) {
 
 func TestAnInterruptedBatchSaysWhichLinesWereNotSent(t *testing.T) {
 	inWorld(t, func(w *world) {
-		go w.do(callOf("sleep", `{"ms":60000}`))
+		go func() { _ = w.do(callOf("sleep", `{"ms":60000}`)) }()
 		synctest.Wait()
 		ctx, interrupt := context.WithCancel(w.Context())
 		time.AfterFunc(time.Second, interrupt)
@@ -152,7 +152,7 @@ func TestAnErrorThatIsOnlyATextIsStillAnAnswer(t *testing.T) {
 			rw.Header().Set("Content-Type", "application/json")
 			fmt.Fprintf(rw, `{"jsonrpc":"2.0","id":%s,"error":"boom"}`, rawjson.Get(body, "id"))
 		}))
-		_, err := w.do(effect)
+		err := w.do(effect)
 		w.equal("the error", []any{err.Kind, err.Message}, []any{api.Tool, "s answered with error -32603: boom"})
 	})
 }

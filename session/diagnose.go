@@ -22,34 +22,32 @@ func (s *session) diagnose(server *api.Server, err error) *api.Error {
 		return new(*known)
 	}
 	e := api.Errorf(api.Unavailable, "cannot connect to %s: %s", server.Name, describe(err))
-	lost, _ := errors.AsType[*lostError](err)
-	status, _ := errors.AsType[*statusError](err)
-	_, timedOut := errors.AsType[timeoutError](err)
 	if server.Process != nil {
 		e.Stderr = s.log.Tail()
 	}
+	if status, ok := errors.AsType[*statusError](err); ok {
+		return explainStatus(e, server, status)
+	}
+	lost, _ := errors.AsType[*lostError](err)
+	_, timedOut := errors.AsType[timeoutError](err)
 	switch {
-	case status != nil:
-		explainStatus(e, server, status)
 	case lost != nil && lost.exited:
-		e.At(api.StageStart).WithHint("check its command, args and env; `mcpx logs %s` has all that it printed", shellword.Quote(server.Name))
+		return e.At(api.StageStart).WithHint("check its command, args and env; `mcpx logs %s` has all that it printed", shellword.Quote(server.Name))
 	case lost != nil:
-		e.At(api.StageHandshake).WithHint("run the command again")
+		return e.At(api.StageHandshake).WithHint("run the command again")
 	case timedOut && server.Process != nil:
 		e.Message += " without an answer to the handshake"
-		e.At(api.StageHandshake).WithHint("check that the command starts an MCP server on stdio and waits for no other input; " +
+		return e.At(api.StageHandshake).WithHint("check that the command starts an MCP server on stdio and waits for no other input; " +
 			"if it is only slow, raise connect_timeout or --timeout")
 	case timedOut:
 		e.Message += " without an answer from " + server.Remote.URL
-		e.At(api.StageHandshake).WithHint("check the url and any proxy; if the server is only slow, raise connect_timeout or --timeout")
+		return e.At(api.StageHandshake).WithHint("check the url and any proxy; if the server is only slow, raise connect_timeout or --timeout")
 	case isTLSFailure(err):
-		explainTLS(e, err)
+		return e.At(api.StageTLS).WithHint("%s", tlsHint(err))
 	case isNetworkFailure(err):
-		e.At(api.StageNetwork).WithHint("check that the server is running, its url, and the proxy variables")
-	default:
-		e.At(api.StageHandshake).WithHint("check that it is an MCP server; -v shows the messages, and its `protocol` key pins a revision")
+		return e.At(api.StageNetwork).WithHint("check that the server is running, its url, and the proxy variables")
 	}
-	return e
+	return e.At(api.StageHandshake).WithHint("check that it is an MCP server; -v shows the messages, and its `protocol` key pins a revision")
 }
 
 // describe is an error's text without the layers that only repeat the URL.
@@ -63,32 +61,27 @@ func describe(err error) string {
 	return err.Error()
 }
 
-func explainStatus(e *api.Error, server *api.Server, status *statusError) {
+func explainStatus(e *api.Error, server *api.Server, status *statusError) *api.Error {
 	switch {
 	case status.unauthorized():
 		e.Kind, e.Message = api.Auth, server.Name+" refused access: "+status.Error()
-		e.At(api.StageAuthorization).WithHint("give it valid credentials under `headers` in its entry, or with --header 'Authorization: …'")
+		return e.At(api.StageAuthorization).WithHint("give it valid credentials under `headers` in its entry, or with --header 'Authorization: …'")
 	case status.location != "":
-		e.At(api.StageNetwork).WithHint("use that address as its url")
+		return e.At(api.StageNetwork).WithHint("use that address as its url")
 	case isTransient(status):
-		e.At(api.StageNetwork).WithHint("the server is failing or busy; try again later")
-	default:
-		e.At(api.StageHandshake).WithHint("check that %s is the MCP endpoint: its path is often /mcp, or /sse on older servers", server.Remote.URL)
+		return e.At(api.StageNetwork).WithHint("the server is failing or busy; try again later")
 	}
+	return e.At(api.StageHandshake).WithHint("check that %s is the MCP endpoint: its path is often /mcp, or /sse on older servers", server.Remote.URL)
 }
 
-func explainTLS(e *api.Error, err error) {
-	e.At(api.StageTLS)
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	switch {
-	case untrusted:
-		e.WithHint("check the url's host name; for a private CA, set ssl_verify to the path of its bundle")
-	case notTLS:
-		e.WithHint("the server does not speak TLS on that port; try http://")
-	default:
-		e.WithHint("the server may want a client certificate; see client_cert and client_key")
+func tlsHint(err error) string {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return "check the url's host name; for a private CA, set ssl_verify to the path of its bundle"
 	}
+	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); notTLS {
+		return "the server does not speak TLS on that port; try http://"
+	}
+	return "the server may want a client certificate; see client_cert and client_key"
 }
 
 func isTLSFailure(err error) bool {

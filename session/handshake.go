@@ -55,7 +55,7 @@ func (h *handshake) run(ctx context.Context, transport mcp.Transport) error {
 	go l.keepAlive()
 	l.listenForChanges()
 	if !l.modern() && l.can("logging") {
-		_, _ = l.ask(time.Second, "logging/setLevel", &params{Level: logLevel})
+		_ = l.ask(time.Second, "logging/setLevel", &params{Level: logLevel})
 	}
 	return nil
 }
@@ -95,6 +95,7 @@ func (h *handshake) connect(transport mcp.Transport) error {
 	return nil
 }
 
+//nolint:staticcheck // The latest revision deprecates roots and sampling, but servers still use them.
 func capabilities(server *api.Server) *mcp.ClientCapabilities {
 	c := &mcp.ClientCapabilities{Elicitation: &mcp.ElicitationCapabilities{
 		Form: &mcp.FormElicitationCapabilities{},

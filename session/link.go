@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"encoding/json"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -121,7 +120,7 @@ func (l *link) keepAlive() {
 			misses = 0
 			continue
 		}
-		if _, err := l.ask(keepalivePatience, method, &params{}); err == nil || isAnswer(err) {
+		if err := l.ask(keepalivePatience, method, &params{}); err == nil || isAnswer(err) {
 			misses = 0
 			continue
 		}
@@ -134,8 +133,9 @@ func (l *link) keepAlive() {
 }
 
 // ask sends a request on the link's own behalf.
-func (l *link) ask(patience time.Duration, method string, p *params) (json.RawMessage, error) {
+func (l *link) ask(patience time.Duration, method string, p *params) error {
 	ctx, cancel := context.WithTimeout(l.ctx, patience)
 	defer cancel()
-	return l.request(ctx, &exchange{method: method}, p)
+	_, err := l.request(ctx, &exchange{method: method}, p)
+	return err
 }

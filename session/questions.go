@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"mcpx/internal/api"
 	"mcpx/internal/elicit"
@@ -131,12 +130,16 @@ func (l *link) answer(asker *operation, method string, params json.RawMessage) (
 }
 
 func listRoots(dirs []string) (json.RawMessage, error) {
+	type root struct {
+		URI  string `json:"uri"`
+		Name string `json:"name"`
+	}
 	var result struct {
-		Roots []mcp.Root `json:"roots"`
+		Roots []root `json:"roots"`
 	}
 	for _, dir := range dirs {
 		uri := url.URL{Scheme: "file", Path: dir}
-		result.Roots = append(result.Roots, mcp.Root{URI: uri.String(), Name: filepath.Base(dir)})
+		result.Roots = append(result.Roots, root{URI: uri.String(), Name: filepath.Base(dir)})
 	}
 	return rawjson.Marshal(result)
 }

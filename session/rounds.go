@@ -46,7 +46,7 @@ func (op *operation) converse(l *link, method string, headers http.Header, p *pa
 	for round := 1; ; round++ {
 		p.Meta = mcp.Meta{"progressToken": op.id}
 		if l.modern() {
-			p.Meta[mcp.MetaKeyLogLevel] = logLevel
+			p.Meta[mcp.MetaKeyLogLevel] = logLevel //nolint:staticcheck // Deprecated, but the only way to be sent log messages.
 		}
 		body, err := op.request(l, &exchange{method: method, headers: headers}, p)
 		if err != nil {

@@ -24,7 +24,7 @@ func (op *operation) awaitTask(l *link, handle outcome) (outcome, error) {
 	}
 	defer func() {
 		if op.ctx.Err() != nil {
-			_, _ = l.ask(time.Second, "tasks/cancel", &params{TaskID: id})
+			_ = l.ask(time.Second, "tasks/cancel", &params{TaskID: id})
 		}
 	}()
 	// The SDK drops notifications of a task's status, and a server need not send any.

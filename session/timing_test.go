@@ -30,7 +30,7 @@ func TestBreakerOpensThenAllowsOneTrial(t *testing.T) {
 		}
 		attempts := len(w.times("dial"))
 		time.Sleep(59 * time.Second)
-		if _, err := w.do(echo); !err.Paused || !strings.Contains(err.Message, "another 1s") {
+		if err := w.do(echo); !err.Paused || !strings.Contains(err.Message, "another 1s") {
 			w.Fatalf("within the pause: %#v", err)
 		}
 		w.equal("attempts within the pause", len(w.times("dial")), attempts)
@@ -133,7 +133,7 @@ func TestTimeouts(t *testing.T) {
 
 func TestACallThatTimesOutInTheQueueIsNotSent(t *testing.T) {
 	inWorld(t, func(w *world) {
-		go w.do(callOf("sleep", `{"ms":60000}`))
+		go func() { _ = w.do(callOf("sleep", `{"ms":60000}`)) }()
 		synctest.Wait()
 		queued := echo
 		queued.Limit = new(time.Second)
@@ -158,7 +158,7 @@ func TestAWatchGivesUpAfterFiveReconnects(t *testing.T) {
 	inWorld(t, func(w *world) {
 		ended := make(chan *api.Error)
 		go func() {
-			_, err := w.do(api.Request{Op: api.OpWatch, Name: "fake://note"})
+			err := w.do(api.Request{Op: api.OpWatch, Name: "fake://note"})
 			ended <- err
 		}()
 		time.Sleep(time.Hour)

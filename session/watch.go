@@ -103,7 +103,7 @@ func (w *watcher) subscribe(ctx context.Context, l *link, _ context.CancelFunc) 
 	count(+1)
 	context.AfterFunc(ctx, func() {
 		if count(-1) == 0 && l.alive() {
-			_, _ = l.ask(time.Second, "resources/unsubscribe", &params{URI: uri})
+			_ = l.ask(time.Second, "resources/unsubscribe", &params{URI: uri})
 		}
 	})
 	_, err := w.request(l, &exchange{method: "resources/subscribe"}, &params{URI: uri})

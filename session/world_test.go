@@ -107,16 +107,16 @@ func (w *world) times(method string) []time.Duration {
 	return slices.Clone(w.seen[method])
 }
 
-func (w *world) do(req api.Request) (json.RawMessage, *api.Error) {
+func (w *world) do(req api.Request) *api.Error {
 	req.Server = new(w.server)
-	result, err := w.pool.Do(w.Context(), &req, api.Caller{Notify: func(e api.Event) {
+	_, err := w.pool.Do(w.Context(), &req, api.Caller{Notify: func(e api.Event) {
 		if e.Type == api.EventNote {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.notes = append(w.notes, e.Text)
 		}
 	}})
-	return result.Body, api.AsError(err)
+	return api.AsError(err)
 }
 
 func callOf(tool, arguments string) api.Request {
@@ -127,7 +127,7 @@ func callOf(tool, arguments string) api.Request {
 func (w *world) expect(want api.Kind, req api.Request) time.Duration {
 	w.Helper()
 	start := time.Now()
-	if _, err := w.do(req); err == nil && want != "" || err != nil && err.Kind != want {
+	if err := w.do(req); err == nil && want != "" || err != nil && err.Kind != want {
 		w.Fatalf("%s %s: got %#v, want an error of kind %q", req.Op, req.Name, err, want)
 	}
 	return time.Since(start)
