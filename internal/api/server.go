@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"path/filepath"
 	"time"
 )
 
@@ -152,7 +153,7 @@ func (s *Server) Key() string {
 	h := sha256.New()
 	fmt.Fprintf(h, "%q %q %q %q", s.Name, s.Session, s.Protocol, s.Roots)
 	if p := s.Process; p != nil {
-		fmt.Fprintf(h, "%q %q %q %q", p.Path, p.Interpreter, p.Args, p.Env)
+		fmt.Fprintf(h, "%q %q %q %q", throughLinks(p.Path), throughLinks(p.Interpreter), p.Args, p.Env)
 		// A named session keeps the directory that it started in.
 		if s.Session == "" {
 			fmt.Fprintf(h, "%q", p.Dir)
@@ -165,4 +166,14 @@ func (s *Server) Key() string {
 		fmt.Fprintf(h, "%q %q %q %#v", s.Sampling.BaseURL, s.Sampling.APIKey, s.Proxy, s.ShellTLS())
 	}
 	return hex.EncodeToString(h.Sum(nil)[:16])
+}
+
+// throughLinks resolves a program's directory, since version managers give each
+// shell a link of its own to the same one. The name stays: a link to python is what makes a virtual environment.
+func throughLinks(program string) string {
+	dir, err := filepath.EvalSymlinks(filepath.Dir(program))
+	if err != nil || program == "" {
+		return program
+	}
+	return filepath.Join(dir, filepath.Base(program))
 }
