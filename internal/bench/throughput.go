@@ -115,7 +115,7 @@ func (l *lab) largeResult(bare *bareClient, megabytes int) error {
 		return err
 	}
 	var clientPeak float64
-	err := l.compare(5,
+	err := l.compare(9,
 		bare.contender(fmt.Sprintf("a result of %d MB in a bare loop", megabytes), "read_text_file", fmt.Sprintf(`{"path":%q}`, l.path("large")), 1, 1),
 		contender{"mcpx", func() (time.Duration, error) {
 			s, err := l.stream("", "call", "files", "read_text_file", "--arg", "path="+l.path("large"))

@@ -2,7 +2,9 @@ package bulk
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -10,6 +12,17 @@ import (
 
 	"mcpx/internal/property"
 )
+
+func TestALineOfManyLargePiecesIsExact(t *testing.T) {
+	var want []byte
+	for i := int64(0); len(want) < 10*hugeFrom; i++ {
+		want = strconv.AppendInt(want, i, 10)
+	}
+	want = append(want, '\n')
+	if got, err := ReadLine(bufio.NewReader(bytes.NewReader(want)), len(want)); err != nil || !bytes.Equal(got, want) {
+		t.Fatalf("got %d bytes that differ from the %d sent, %v", len(got), len(want), err)
+	}
+}
 
 func TestLinesComeWholeUpToTheLimit(t *testing.T) {
 	const limit = 300

@@ -1,3 +1,5 @@
 package bulk
 
 func askForHugePages([]byte) {}
+
+func discard([]byte) {}
