@@ -135,7 +135,7 @@ func (op *operation) describeTool(l *link) (definition json.RawMessage, err erro
 func (op *operation) send(l *link, call preparedCall) (json.RawMessage, error) {
 	defer l.attend(op)()
 	p := &params{Name: op.req.Name, Arguments: call.arguments}
-	if !l.modern() && requiresTask(call.tool.definition) {
+	if !l.modern() && call.tool.needsTask {
 		p.Task = &struct{}{}
 	}
 	result, err := op.converse(l, "tools/call", headersFor(call.tool.headers, call.arguments), p)

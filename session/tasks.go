@@ -1,7 +1,6 @@
 package session
 
 import (
-	"bytes"
 	"encoding/json"
 	"time"
 
@@ -10,9 +9,7 @@ import (
 )
 
 func requiresTask(definition json.RawMessage) bool {
-	// The search spares most calls a walk through the definition.
-	return bytes.Contains(definition, []byte(`"taskSupport"`)) &&
-		rawjson.Text(rawjson.Get(rawjson.Get(definition, "execution"), "taskSupport")) == "required"
+	return rawjson.Text(rawjson.Get(rawjson.Get(definition, "execution"), "taskSupport")) == "required"
 }
 
 // awaitTask turns the handle that a call returned into its result, and cancels the task if the caller gives up.

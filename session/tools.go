@@ -20,6 +20,7 @@ type tool struct {
 	name       string
 	definition json.RawMessage
 	headers    []paramHeader
+	needsTask  bool
 
 	parse  sync.Once
 	schema *args.Schema
@@ -116,7 +117,7 @@ func (op *operation) fetchTools(l *link, generation int) (list *toolList, err er
 	}
 	list = &toolList{byName: make(map[string]*tool, len(definitions)), fetched: started, generation: generation}
 	for _, definition := range definitions {
-		t := &tool{name: rawjson.Text(rawjson.Get(definition, "name")), definition: definition}
+		t := &tool{name: rawjson.Text(rawjson.Get(definition, "name")), definition: definition, needsTask: requiresTask(definition)}
 		if l.modern() && l.http != nil {
 			if t.headers, err = paramHeadersOf(definition); err != nil {
 				op.notef("warning: the tool %s of %s is left out: %v", t.name, op.req.Server.Name, err)
