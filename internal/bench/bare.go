@@ -27,7 +27,7 @@ func (l *lab) startBare(argv ...string) (*bareClient, error) {
 		return nil, err
 	}
 	c.send("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`)
-	if _, err = c.answer(); err != nil {
+	if err = c.readAnswer(); err != nil {
 		c.close()
 		return nil, err
 	}
@@ -40,33 +40,31 @@ func (c *bareClient) send(method, params string) {
 	fmt.Fprintf(c.in, `{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`+"\n", c.lastID, method, params)
 }
 
-func (c *bareClient) answer() ([]byte, error) {
+func (c *bareClient) readAnswer() error {
 	for {
 		line, err := c.out.ReadBytes('\n')
 		head := line[:min(len(line), 60)]
 		switch {
 		case err != nil || bytes.Contains(head, []byte(`"result"`)):
-			return line, err
+			return err
 		case bytes.Contains(head, []byte(`"error"`)):
-			return nil, fmt.Errorf("the server answered %s", line)
+			return fmt.Errorf("the server answered %s", line)
 		}
 	}
 }
 
-// call makes n calls, jobs of them at a time, and returns the size of the last answer.
-func (c *bareClient) call(tool, arguments string, n, jobs int) (size int, err error) {
+// call makes n calls, jobs of them at a time.
+func (c *bareClient) call(tool, arguments string, n, jobs int) error {
 	params := fmt.Sprintf(`{"name":%q,"arguments":%s}`, tool, arguments)
 	for sent, answered := 0, 0; answered < n; answered++ {
 		for ; sent < n && sent-answered < jobs; sent++ {
 			c.send("tools/call", params)
 		}
-		line, err := c.answer()
-		if err != nil {
-			return 0, err
+		if err := c.readAnswer(); err != nil {
+			return err
 		}
-		size = len(line)
 	}
-	return size, nil
+	return nil
 }
 
 func (c *bareClient) close() {

@@ -76,7 +76,7 @@ func firstCall(l *lab) error {
 			return 0, err
 		}
 		defer c.close()
-		_, err = c.call("echo", `{"message":"hello"}`, 1, 1)
+		err = c.call("echo", `{"message":"hello"}`, 1, 1)
 		return time.Since(start), err
 	}}
 	cold := l.echoWith("mcpx, with no daemon running")

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -37,11 +36,9 @@ func (l *lab) stream(input string, args ...string) (s stream, err error) {
 	}
 	// The peak is read while it runs: the one that wait reports starts at this process's own.
 	var sampled time.Time
-	for buf := make([]byte, 64<<10); err != io.EOF; {
+	for buf := make([]byte, 64<<10); err == nil; {
 		var n int
-		if n, err = out.Read(buf); err != nil && err != io.EOF {
-			return s, err
-		}
+		n, err = out.Read(buf) // a failure shows as output that is too short
 		s.bytes += n
 		s.lines += bytes.Count(buf[:n], []byte("\n"))
 		if time.Since(sampled) > 5*time.Millisecond {
@@ -56,7 +53,7 @@ func (l *lab) stream(input string, args ...string) (s stream, err error) {
 func (c *bareClient) contender(name, tool, arguments string, n, jobs int) contender {
 	return contender{name, func() (time.Duration, error) {
 		start := time.Now()
-		_, err := c.call(tool, arguments, n, jobs)
+		err := c.call(tool, arguments, n, jobs)
 		return time.Since(start), err
 	}}
 }
