@@ -1,6 +1,7 @@
 package testscripts
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -30,9 +31,13 @@ func cmdRelay(ts *testscript.TestScript, neg bool, args []string) {
 		fmt.Fprintln(journal, r.Method, r.Host)
 		if r.Method == http.MethodConnect {
 			relayTunnel(w, r)
-		} else {
-			forward.ServeHTTP(w, r)
+			return
 		}
+		// The server closes a request's body once the response begins, which
+		// would cut the connection if the transport had not yet read to its end.
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		forward.ServeHTTP(w, r)
 	})}
 	go func() { _ = server.Serve(listener) }()
 	ts.Defer(func() { server.Close(); journal.Close() })
