@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -124,7 +125,7 @@ func (l *link) request(ctx context.Context, x *exchange, p *params) (json.RawMes
 	case errors.Is(err, mcp.ErrConnectionClosed):
 		l.lose(&lostError{reason: "the connection was closed"})
 	}
-	return nil, err
+	return nil, cmp.Or(errors.Unwrap(err), err) // the SDK's wrapper only repeats the method
 }
 
 // expect registers x as the receiver of the answer to id. Transports call it before they send.
