@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"mcpx/internal/api"
+	"mcpx/internal/proc"
 )
 
 // The rungs of the shutdown ladder.
@@ -119,7 +120,7 @@ func signalGroup(pgid int, sig syscall.Signal, patience time.Duration) bool {
 	for pause := pollInterval; time.Now().Before(deadline); pause = min(2*pause, 20*pollInterval) {
 		time.Sleep(pause)
 		// Where nobody collects orphans, as in many containers, the signal still finds their zombies.
-		if syscall.Kill(-pgid, 0) != nil || !groupRuns(pgid) {
+		if syscall.Kill(-pgid, 0) != nil || !proc.GroupRuns(pgid) {
 			return true
 		}
 	}

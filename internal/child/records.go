@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"mcpx/internal/atomicfile"
+	"mcpx/internal/proc"
 )
 
 const recordVersion = 1
@@ -25,16 +26,9 @@ type identity struct {
 	Started string `json:"started"`
 }
 
-// state is what the system says about a process id.
-type state struct {
-	started string
-	group   int
-	zombie  bool
-}
-
 func identify(pid int) identity {
-	s, _ := inspect(pid)
-	return identity{pid, s.started}
+	info, _ := proc.Inspect(pid)
+	return identity{pid, info.Started}
 }
 
 // writeRecord returns the record's path. A full disk must not keep a server
@@ -67,13 +61,13 @@ func reap(path string) {
 	if err != nil || json.Unmarshal(data, &r) != nil || r.Version != recordVersion || r.Leader.PID <= 1 {
 		return
 	}
-	if owner, ok := inspect(r.Owner.PID); ok && owner.started == r.Owner.Started && !owner.zombie {
+	if owner, ok := proc.Inspect(r.Owner.PID); ok && owner.Started == r.Owner.Started && !owner.Zombie {
 		return
 	}
 	// An id is not given out again while a group of that id has members. So
 	// with the leader gone, the members are its own, unless the system restarted.
-	leader, exists := inspect(r.Leader.PID)
-	if exists && leader.started == r.Leader.Started || !exists && sameBoot(r.Leader.Started) {
+	leader, exists := proc.Inspect(r.Leader.PID)
+	if exists && leader.Started == r.Leader.Started || !exists && proc.SinceBoot(r.Leader.Started) {
 		endGroup(r.Leader.PID)
 	}
 	_ = os.Remove(path)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"mcpx/internal/api"
+	"mcpx/internal/proc"
 )
 
 func TestReapEndsOnlyWhatADeadOwnerLeft(t *testing.T) {
@@ -38,7 +39,7 @@ func TestReapEndsOnlyWhatADeadOwnerLeft(t *testing.T) {
 				t.Fatal(err)
 			}
 			Reap(dir)
-			if runs := groupRuns(p.PID()); runs == tc.ended {
+			if runs := proc.GroupRuns(p.PID()); runs == tc.ended {
 				t.Errorf("the server runs: %v", runs)
 			}
 		})

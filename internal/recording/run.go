@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"mcpx/internal/proc"
 )
 
 // origin says where an mcpx process comes from, since a script is many of them.
@@ -80,11 +82,21 @@ type process struct {
 	arguments, environment []string
 }
 
-// setCommand names p as it was called, since the kernel names a script's shell after the script.
-func (p *process) setCommand(argv []string) {
+func describe(pid int) process {
+	info, ok := proc.Inspect(pid)
+	if !ok {
+		return process{}
+	}
+	argv, environment := proc.Command(pid)
+	p := process{
+		id: pid, parent: info.Parent, group: info.Group, name: info.Name, started: info.Started,
+		subshell: info.Forked, terminal: info.Terminal, environment: environment,
+	}
+	// The kernel names a script's shell after the script.
 	if len(argv) > 0 && argv[0] != "" {
 		p.name, p.arguments = strings.TrimPrefix(filepath.Base(argv[0]), "-"), argv[1:]
 	}
+	return p
 }
 
 func (p process) relays(parent process) bool {
@@ -115,9 +127,4 @@ func (p process) options() []string {
 		return p.arguments[:end]
 	}
 	return p.arguments
-}
-
-// splitAtNUL reads a list of C strings.
-func splitAtNUL(data []byte) []string {
-	return strings.Split(strings.TrimSuffix(string(data), "\x00"), "\x00")
 }
