@@ -68,6 +68,7 @@ func refuse(out *frameWriter, reason error) {
 }
 
 func (s *server) status() api.Status {
+	runtime.GC() // or the heap's size would mostly say when the collector last ran
 	var memory runtime.MemStats
 	runtime.ReadMemStats(&memory)
 	return api.Status{

@@ -70,6 +70,8 @@ func (s *sandbox) soak(calls, restarts int) {
 		s.echoBatch("remote", remote)
 		s.echoBatch("local", each-single-remote)
 	}
+	// How many idle HTTP connections a live session keeps is a matter of timing.
+	s.ok("stop", "remote")
 }
 
 func (s *sandbox) echoBatch(server string, calls int) {
