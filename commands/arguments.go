@@ -14,6 +14,7 @@ import (
 
 	"mcpx/internal/api"
 	"mcpx/internal/args"
+	"mcpx/internal/paths"
 	"mcpx/internal/rawjson"
 	"mcpx/internal/redact"
 	"mcpx/internal/textenc"
@@ -215,7 +216,7 @@ func (a *app) readFile(ctx context.Context, path string) ([]byte, error) {
 	})
 	switch {
 	case err != nil:
-		return nil, api.Errorf(api.Usage, "cannot read %s: %v", fileLabel(path), reason(err)).
+		return nil, api.Errorf(api.Usage, "cannot read %s: %v", fileLabel(path), paths.Reason(err)).
 			WithHint("give the path of a file, or - for stdin")
 	case len(data) > api.MaxMessageBytes:
 		return nil, api.Errorf(api.Usage, "%s is larger than the limit of 256 MiB for a message", fileLabel(path))

@@ -9,6 +9,7 @@ import (
 	"mcpx/internal/api"
 	"mcpx/internal/dispatch"
 	"mcpx/internal/feed"
+	"mcpx/internal/paths"
 	"mcpx/internal/recording"
 	"mcpx/internal/textenc"
 	"mcpx/internal/toolbox"
@@ -83,7 +84,7 @@ func dispatchReply(ctx context.Context, a *app, box *toolbox.Box, modelAPI toolf
 		input, err = textenc.Decode(input)
 	}
 	if err != nil {
-		return api.Errorf(api.Usage, "cannot read stdin: %v", reason(err))
+		return api.Errorf(api.Usage, "cannot read stdin: %v", paths.Reason(err))
 	}
 	calls, err := modelAPI.Calls(input)
 	if err != nil {

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 	"syscall"
 
 	"mcpx/internal/api"
+	"mcpx/internal/paths"
 	"mcpx/internal/rawjson"
 	"mcpx/internal/shellword"
 )
@@ -60,7 +60,7 @@ func lostOutput(cause error) error {
 	if errors.Is(cause, context.Canceled) {
 		cause = errors.New("its reader has stalled")
 	}
-	return api.Errorf(api.UnknownOutcome, "cannot write the answer: %v", reason(cause)).
+	return api.Errorf(api.UnknownOutcome, "cannot write the answer: %v", paths.Reason(cause)).
 		WithHint("whatever was called has run; make room, or send stdout elsewhere")
 }
 
@@ -127,12 +127,4 @@ func (r errorReport) text() string {
 		fmt.Fprintf(&b, "hint: %s\n", e.Hint)
 	}
 	return b.String()
-}
-
-// reason is an error without the operation and path that the message around it already names.
-func reason(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }

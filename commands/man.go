@@ -8,6 +8,7 @@ import (
 
 	"mcpx/internal/api"
 	"mcpx/internal/atomicfile"
+	"mcpx/internal/paths"
 	"mcpx/man"
 )
 
@@ -31,7 +32,7 @@ func runMan(a *app, dir string) error {
 	}
 	for _, page := range pages {
 		if err := installManPage(dir, page.Name()); err != nil {
-			return api.Errorf(api.Usage, "cannot install the man pages in %q: %v", dir, reason(err)).
+			return api.Errorf(api.Usage, "cannot install the man pages in %q: %v", dir, paths.Reason(err)).
 				WithHint("name a directory that you can write to, such as ~/.local/share/man")
 		}
 	}

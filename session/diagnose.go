@@ -7,12 +7,12 @@ import (
 	"io/fs"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"strings"
 	"syscall"
 
 	"mcpx/internal/api"
+	"mcpx/internal/network"
 	"mcpx/internal/shellword"
 )
 
@@ -52,9 +52,7 @@ func (s *session) diagnose(server *api.Server, err error) *api.Error {
 
 // describe is an error's text without the layers that only repeat the URL.
 func describe(err error) string {
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapper.Err
-	}
+	err = network.WithoutURL(err)
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return "the connection was closed"
 	}

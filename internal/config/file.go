@@ -14,6 +14,7 @@ import (
 	"mcpx/internal/api"
 	"mcpx/internal/config/dialect"
 	"mcpx/internal/config/tree"
+	"mcpx/internal/paths"
 	"mcpx/internal/textenc"
 )
 
@@ -112,14 +113,7 @@ func readError(path string, err error) *api.Error {
 	if e, ok := errors.AsType[*textenc.Error](err); ok {
 		return errorAt(path, &tree.Error{Line: e.Line, Cause: "the line is not valid " + e.Encoding, Hint: "save the file as UTF-8"})
 	}
-	return configError("cannot read %s: %v", path, withoutPath(err)).WithHint("check the file and its permissions")
-}
-
-func withoutPath(err error) error {
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return e.Err
-	}
-	return err
+	return configError("cannot read %s: %v", path, paths.Reason(err)).WithHint("check the file and its permissions")
 }
 
 func configError(format string, a ...any) *api.Error {

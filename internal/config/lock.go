@@ -7,6 +7,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"mcpx/internal/atomicfile"
+	"mcpx/internal/paths"
 )
 
 // withLock runs update while no other mcpx updates the file at path. It locks
@@ -29,5 +30,5 @@ func writeError(path string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return configError("cannot write %s: %v", path, withoutPath(err)).WithHint("nothing was changed; check the permissions and the free space")
+	return configError("cannot write %s: %v", path, paths.Reason(err)).WithHint("nothing was changed; check the permissions and the free space")
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -112,4 +113,12 @@ func port(u *url.URL) string {
 		return "443"
 	}
 	return "80"
+}
+
+// WithoutURL is a request's error without its URL, which may hold a key.
+func WithoutURL(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
 }

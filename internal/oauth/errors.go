@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"mcpx/internal/api"
+	"mcpx/internal/network"
 	"mcpx/internal/redact"
 )
 
@@ -25,19 +26,11 @@ func (a *account) unreachable(address string, err error) *api.Error {
 	if known, ok := errors.AsType[*api.Error](err); ok {
 		return known
 	}
-	failure := api.Errorf(api.Unavailable, "cannot authorize with %s: %v", hostOf(address), cause(err))
+	failure := api.Errorf(api.Unavailable, "cannot authorize with %s: %v", hostOf(address), network.WithoutURL(err))
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return failure.At(api.StageTLS).WithHint("if you trust its issuer, add that CA to the bundle that ssl_verify names")
 	}
 	return failure.At(api.StageNetwork).WithHint("check the network and the proxy variables, and try again")
-}
-
-// cause is a request's error without its URL, which may hold a key.
-func cause(err error) error {
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		return wrapper.Err
-	}
-	return err
 }
 
 func hostOf(address string) string {

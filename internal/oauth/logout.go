@@ -15,6 +15,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"mcpx/internal/api"
+	"mcpx/internal/network"
 )
 
 // Logout forgets a server's tokens and its registration, and reports whether
@@ -33,7 +34,7 @@ func Logout(ctx context.Context, server *api.Server, warn func(string)) (wasLogg
 		ctx, cancel := context.WithTimeout(ctx, adviceTimeout)
 		defer cancel()
 		if err := a.revoke(ctx, g); err != nil {
-			warn(fmt.Sprintf("%s did not revoke the tokens, which are forgotten all the same: %v", hostOf(g.RevokeURL), cause(err)))
+			warn(fmt.Sprintf("%s did not revoke the tokens, which are forgotten all the same: %v", hostOf(g.RevokeURL), network.WithoutURL(err)))
 		}
 	}
 	return true, nil

@@ -4,6 +4,8 @@ package paths
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"strings"
 
@@ -40,4 +42,12 @@ func FileName(name string, qualifiers ...string) string {
 		return '_'
 	}, name)
 	return readable[:min(len(readable), 40)] + "-" + hex.EncodeToString(sum[:8])
+}
+
+// Reason is a file's error without the operation and the path, for a message that names the file itself.
+func Reason(err error) error {
+	if wrapper, ok := errors.AsType[*fs.PathError](err); ok {
+		return wrapper.Err
+	}
+	return err
 }

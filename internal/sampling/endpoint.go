@@ -120,10 +120,7 @@ func (x *exchange) networkError(err error) *api.Error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return failure(codeInternal, "the model timed out: sampling.timeout is %s", x.limits.Timeout)
 	}
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err // the URL may hold a key
-	}
-	return failure(codeInternal, "cannot reach the model: %v", err)
+	return failure(codeInternal, "cannot reach the model: %v", network.WithoutURL(err))
 }
 
 func (x *exchange) statusError(status int, body []byte) *api.Error {
